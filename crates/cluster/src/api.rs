@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub(crate) const SYSTEM_NAMESPACE: &str = "kube-system";
-const FIELD_MANAGER: &str = "hullwright";
+pub(crate) const FIELD_MANAGER: &str = "hullwright";
 const ABSENCE_LIMIT: Duration = Duration::from_secs(90);
 
 /// A connection to the cluster.

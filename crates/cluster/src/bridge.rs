@@ -23,7 +23,7 @@ pub fn has_routes(facts: &Facts, address: Ipv4Addr, all: &[Route]) -> bool {
 pub async fn write_routes(host: &Host, address: Ipv4Addr, all: &[Route]) -> Result<()> {
     // kubeadm's step restarts the same unit, and may keep its turn for minutes.
     let script = [EXCLUSIVELY, &files::write_all([&routes_file(address, all)]), &files::refresh(NETWORK, "restart")];
-    host.run(&script.concat(), Duration::from_secs(1200)).await.map(drop)
+    host.run("write the pod routes", &script.concat(), Duration::from_secs(1200)).await.map(drop)
 }
 
 fn routes_file(own: Ipv4Addr, all: &[Route]) -> File {

@@ -52,7 +52,7 @@ pub(crate) async fn install_packages(host: &Host, packages: &str) -> Result<()> 
 for pause in 2 10 30 0; do ! {apt} update || break; sleep $pause; done
 {apt} install -y --no-remove --no-install-recommends {packages}"
     );
-    host.run(&install, Duration::from_secs(1200)).await.map(drop)
+    host.run("install packages", &install, Duration::from_secs(1200)).await.map(drop)
 }
 
 pub(crate) fn files(node: &NodeSettings, facts: &Facts) -> Vec<File> {

@@ -65,12 +65,12 @@ trap '[ -d /etc/hullwright/before ] || [ -e /etc/hullwright/control-plane ] || p
 /// Restarts it with the project's settings and new certificates. If it does not come up, it gets its old ones back.
 pub async fn reconfigure(host: &Host, node: &NodeSettings, facts: &Facts) -> Result<()> {
     let script = [change(node, facts, "yes"), publish(node), share_kubeconfig(host), note_settings(node)];
-    host.run(&script.concat(), LIMIT).await.map(drop)
+    host.run("reconfigure the control plane", &script.concat(), LIMIT).await.map(drop)
 }
 
 /// As [`reconfigure`] for a cluster that is down, where one control plane cannot come up before the others do.
 pub async fn revive(host: &Host, node: &NodeSettings, facts: &Facts) -> Result<()> {
-    host.run(&change(node, facts, "no"), LIMIT).await.map(drop)
+    host.run("revive the control plane", &change(node, facts, "no"), LIMIT).await.map(drop)
 }
 
 /// Joins and upgrades take the settings from the cluster.
@@ -97,5 +97,5 @@ done
 
 /// Waits until the machine's own API server is ready.
 pub async fn await_health(host: &Host, node: &NodeSettings) -> Result<()> {
-    host.run(&await_api(node), LIMIT).await.map(drop)
+    host.run("wait for the API server", &await_api(node), LIMIT).await.map(drop)
 }

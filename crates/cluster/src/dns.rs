@@ -68,7 +68,7 @@ pub async fn observe(api: &Api) -> Result<Option<Dns>> {
 /// Installs or updates it, and waits until it answers.
 pub async fn converge(api: &Api, control_plane: &Host, facts: &Facts) -> Result<()> {
     let print = format!("kubeadm init phase addon coredns --print-manifest --config {}", kubeadm::INIT_CONFIG);
-    let manifest = control_plane.run(&print, Duration::from_secs(60)).await?;
+    let manifest = control_plane.run("print CoreDNS's manifest", &print, Duration::from_secs(60)).await?;
     let mut objects: Vec<_> = yaml::parse_all(&manifest)
         .context("cannot read kubeadm's CoreDNS manifest")?
         .iter()

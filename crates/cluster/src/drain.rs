@@ -30,7 +30,7 @@ until said=$(drain 2>&1 >/dev/null); do
 done"#,
         name = shell_words::quote(name)
     );
-    anchor.run(&script, Duration::from_secs(DRAIN_SECONDS + 60)).await.map(drop)
+    anchor.run(&format!("kubectl drain {name}"), &script, Duration::from_secs(DRAIN_SECONDS + 60)).await.map(drop)
 }
 
 /// After a restart no controller manager leads for a while, and a Service would go on sending requests to evicted pods.

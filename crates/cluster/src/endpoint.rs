@@ -64,5 +64,5 @@ pub(crate) fn start(node: &NodeSettings) -> String {
 /// Passes the address to another control plane at once, rather than when this one is found dead.
 pub async fn give_up(host: &Host) -> Result<()> {
     let stop = format!("{EXCLUSIVELY}[ ! -e {} ] || systemctl stop {ENDPOINT}", files::ENDPOINT_UNIT);
-    host.run(&stop, Duration::from_secs(600)).await.map(drop)
+    host.run("give up the endpoint", &stop, Duration::from_secs(600)).await.map(drop)
 }

@@ -88,7 +88,8 @@ impl Quorum {
 pub async fn members(anchor: &Host) -> Result<Vec<Member>> {
     let script =
         "etcdctl member list --write-out json\netcdctl endpoint health --cluster --write-out json 2>/dev/null || true";
-    parse(&anchor.run(&(tools(OWN_IMAGE) + script), LIMIT).await?).context("cannot read what etcdctl says")
+    parse(&anchor.run("list etcd's members", &(tools(OWN_IMAGE) + script), LIMIT).await?)
+        .context("cannot read what etcdctl says")
 }
 
 fn parse(answers: &str) -> Result<Vec<Member>> {
@@ -149,7 +150,13 @@ pub async fn remove(anchor: &Host, goes: impl Fn(&Member) -> bool) -> Result<()>
     wait_until("etcd to remove a member", 2 * LIMIT, || async {
         let attempt = async {
             while let Some(member) = members(anchor).await?.into_iter().find(&goes) {
-                anchor.run(&format!("{}etcdctl member remove {:x}", tools(OWN_IMAGE), member.id), LIMIT).await?;
+                anchor
+                    .run(
+                        "etcdctl member remove",
+                        &format!("{}etcdctl member remove {:x}", tools(OWN_IMAGE), member.id),
+                        LIMIT,
+                    )
+                    .await?;
             }
             anyhow::Ok(())
         };

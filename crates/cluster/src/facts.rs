@@ -91,12 +91,16 @@ pub struct Facts {
 impl Facts {
     /// Asks the machine.
     pub async fn gather(host: &Host) -> Result<Self> {
-        Self::parse(&host.run(&script(), Duration::from_secs(30)).await?)
+        Self::parse(&host.run("gather facts", &script(), Duration::from_secs(30)).await?)
     }
 
     /// Asks the machine once nothing is changing it. The work of a run that was killed may still go on there.
     pub async fn once_idle(host: &Host) -> Result<Self> {
-        Self::parse(&host.run(&format!("{}{}", files::EXCLUSIVELY, script()), CLOUD_INIT_LIMIT).await?)
+        Self::parse(
+            &host
+                .run("gather facts once it is idle", &format!("{}{}", files::EXCLUSIVELY, script()), CLOUD_INIT_LIMIT)
+                .await?,
+        )
     }
 
     /// The first value of one of the further facts.
@@ -111,7 +115,7 @@ impl Facts {
             if !host.may_answer().await {
                 return Ok(Probe::Waiting(format!("sshd at {} does not answer", host.address)));
             }
-            match host.run(&script, CLOUD_INIT_LIMIT).await {
+            match host.run("wait for cloud-init", &script, CLOUD_INIT_LIMIT).await {
                 Err(error) if error.downcast_ref::<Unreachable>().is_some_and(Unreachable::may_pass) => {
                     Ok(Probe::Waiting(error.to_string()))
                 }

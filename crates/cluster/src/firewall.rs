@@ -84,7 +84,7 @@ pub async fn converge(
         None => return Ok(()),
     };
     // It may have to wait for kubeadm.
-    host.run(&format!("{EXCLUSIVELY}{script}"), Duration::from_secs(1200)).await.map(drop)
+    host.run("write the firewall", &format!("{EXCLUSIVELY}{script}"), Duration::from_secs(1200)).await.map(drop)
 }
 
 fn wanted_files(project: &Project, machine: &Machine, facts: &Facts, peers: &[Ipv4Addr]) -> Option<[File; 2]> {

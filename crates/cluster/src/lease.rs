@@ -100,7 +100,7 @@ impl Lease {
     fn keep(claim: Claim) -> Self {
         let lost = Arc::new(AtomicBool::new(false));
         let (renewed, flag) = (claim.clone(), lost.clone());
-        let renewal = tokio::spawn(async move {
+        let renewal = tokio::spawn(engine::log::in_step("lease", async move {
             loop {
                 tokio::time::sleep(RENEWAL).await;
                 // While the API server is away, nobody else can take it either.
@@ -108,7 +108,7 @@ impl Lease {
                     return flag.store(true, Ordering::Relaxed);
                 }
             }
-        });
+        }));
         Self { claim, lost, renewal }
     }
 

@@ -21,6 +21,7 @@ pub mod membership;
 mod nodes;
 pub mod playbook;
 pub mod runtime;
+mod service_probe;
 mod settings;
 pub mod upgrade;
 
@@ -32,4 +33,5 @@ pub use kubeadm::{API_PORT, settings_digest};
 pub use lease::Lease;
 pub use marks::{Declared, Marks};
 pub use nodes::NodeState;
+pub use service_probe::await_routing;
 pub use settings::{ClusterSettings, NodeSettings, assign_pod_ranges};

@@ -83,15 +83,21 @@ pub async fn init(host: &Host, node: &NodeSettings, facts: &Facts, backup: Optio
     }
     // Every other node is waiting by now, so these come with the same login.
     let ask = format!("{}\necho {KUBECONFIG_FOLLOWS}\ncat {ADMIN_KUBECONFIG}", crate::facts::script());
-    let said = host.run(&format!("(\n{}) >/dev/null\n{ask}", once(host, node, &script)?), KUBEADM_LIMIT).await?;
+    let said = host
+        .run("kubeadm init", &format!("(\n{}) >/dev/null\n{ask}", once(host, node, &script)?), KUBEADM_LIMIT)
+        .await?;
     let (facts, kubeconfig) = said.rsplit_once(KUBECONFIG_FOLLOWS).context("the machine gave no kubeconfig")?;
     Ok((Facts::parse(facts)?, kubeconfig.to_owned()))
 }
 
 /// The administrator's kubeconfig, from a control plane that has finished forming.
 pub async fn admin_kubeconfig(host: &Host) -> Result<String> {
-    host.run(&format!("grep -qx member /etc/hullwright/membership\ncat {ADMIN_KUBECONFIG}"), Duration::from_secs(60))
-        .await
+    host.run(
+        "read admin.conf",
+        &format!("grep -qx member /etc/hullwright/membership\ncat {ADMIN_KUBECONFIG}"),
+        Duration::from_secs(60),
+    )
+    .await
 }
 
 /// Joins the machine to the cluster of the control plane `anchor`, with a token that exists only for this join.
@@ -109,7 +115,7 @@ pub async fn join(
     if node.machine.role == Role::ControlPlane {
         // They pass through memory, and never through the cluster or this host's disk.
         let pack = format!("tar -C /etc/kubernetes -cf - {SHARED_KEYS} | base64 -w0");
-        let keys = anchor.run(&pack, Duration::from_secs(60)).await?;
+        let keys = anchor.run("read the cluster's keys", &pack, Duration::from_secs(60)).await?;
         script += &format!(
             "mkdir -p /etc/kubernetes\nprintf %s {} | base64 -d | tar -C /etc/kubernetes -xf -\n",
             shell_words::quote(keys.trim())
@@ -126,7 +132,7 @@ pub async fn join(
     if node.machine.role == Role::ControlPlane {
         script += &if is_current { control_plane::note_settings(node) } else { control_plane::note_unknown_settings() };
     }
-    let joined = host.run(&once(host, node, &script)?, KUBEADM_LIMIT).await;
+    let joined = host.run("kubeadm join", &once(host, node, &script)?, KUBEADM_LIMIT).await;
     // Where the connection broke, kubeadm carries on, and the token expires by itself.
     if joined.as_ref().is_err_and(|error| error.is::<programs::Unreachable>()) {
         return joined.map(drop);
@@ -137,20 +143,29 @@ pub async fn join(
 
 /// Makes the next join start afresh, on a control plane that etcd no longer counts.
 pub async fn unmark(host: &Host) -> Result<()> {
-    host.run(&format!("{EXCLUSIVELY}{}", mark("forming")), KUBEADM_LIMIT).await.map(drop)
+    host.run("mark it for a new join", &format!("{EXCLUSIVELY}{}", mark("forming")), KUBEADM_LIMIT).await.map(drop)
 }
 
 /// Starts the kubelet, unless it runs.
 pub async fn start_kubelet(host: &Host) -> Result<()> {
-    host.run(&format!("systemctl start {}", files::KUBELET), Duration::from_secs(120)).await.map(drop)
+    host.run("start the kubelet", &format!("systemctl start {}", files::KUBELET), Duration::from_secs(120))
+        .await
+        .map(drop)
 }
 
 /// Restarts the kubelet, which then registers its node again if need be.
 pub async fn restart_kubelet(host: &Host) -> Result<()> {
-    host.run(&format!("{EXCLUSIVELY}systemctl restart {}", files::KUBELET), KUBEADM_LIMIT).await.map(drop)
+    host.run("restart the kubelet", &format!("{EXCLUSIVELY}systemctl restart {}", files::KUBELET), KUBEADM_LIMIT)
+        .await
+        .map(drop)
 }
 
 /// The kubelet's last words, for a node that does not come back.
 pub async fn kubelet_log(host: &Host) -> Result<String> {
-    host.run("journalctl --unit kubelet --lines 8 --output cat --no-pager", Duration::from_secs(30)).await
+    host.run(
+        "read the kubelet's log",
+        "journalctl --unit kubelet --lines 8 --output cat --no-pager",
+        Duration::from_secs(30),
+    )
+    .await
 }

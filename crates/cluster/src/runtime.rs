@@ -76,7 +76,7 @@ pub async fn converge(
         format!("systemctl start {NETWORK} {CONTAINERD}\n"),
         files::refresh(KUBELET, "try-restart"),
     ];
-    host.run(&script.concat(), Duration::from_secs(300)).await?;
+    host.run("set up the runtime", &script.concat(), Duration::from_secs(300)).await?;
     if lacks_artifacts(node, facts) {
         progress.say(format!("sending Kubernetes {}", node.cluster.version));
         artifacts.deliver(host, node, facts).await?;

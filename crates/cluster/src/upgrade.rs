@@ -50,13 +50,13 @@ pub async fn components(host: &Host, node: &NodeSettings, facts: &Facts, first: 
         // Each upgrade leaves a whole copy of etcd's data, and we have taken a snapshot.
         script += "rm -rf /etc/kubernetes/tmp/kubeadm-backup-etcd-*\n";
     }
-    host.run(&script, LIMIT).await.map(drop)
+    host.run("kubeadm upgrade", &script, LIMIT).await.map(drop)
 }
 
 /// Takes kube-proxy to the version of the control plane `anchor`.
 pub async fn proxy(anchor: &Host) -> Result<()> {
     let call = kubeadm::repeated(&format!("kubeadm init phase addon kube-proxy --config {}", kubeadm::INIT_CONFIG));
-    anchor.run(&format!("{EXCLUSIVELY}{call}"), LIMIT).await.map(drop)
+    anchor.run("upgrade kube-proxy", &format!("{EXCLUSIVELY}{call}"), LIMIT).await.map(drop)
 }
 
 /// Restarts the kubelet as the new version, which ends the node's upgrade.
@@ -66,7 +66,7 @@ pub async fn kubelet(host: &Host, node: &NodeSettings, api: &Api) -> Result<()> 
         await_components(api, &node.machine.name).await?;
         control_plane::await_health(host, node).await?;
     }
-    host.run(&format!("{EXCLUSIVELY}{}", membership::note_version(node)), LIMIT).await.map(drop)
+    host.run("record the version", &format!("{EXCLUSIVELY}{}", membership::note_version(node)), LIMIT).await.map(drop)
 }
 
 /// A kubelet of another version may restart the control plane, seconds after it has called its node Ready.

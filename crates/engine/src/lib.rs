@@ -1,9 +1,11 @@
-//! Graph, plan, scheduler, events, findings and journal. Knows nothing of Kubernetes.
+//! Graph, plan, scheduler, events, findings, journal and log. Knows nothing of Kubernetes.
 
 mod digest;
 mod events;
 mod finding;
 pub mod graph;
+pub mod log;
+mod log_file;
 mod plan;
 mod refusal;
 mod scheduler;
@@ -14,6 +16,7 @@ mod wait;
 pub use digest::{digest, random_hex, sha256};
 pub use events::{Event, Events, Progress};
 pub use finding::{Finding, Location, Severity, closest};
+pub use log_file::LogFile;
 pub use plan::{Action, Approval, Plan, Step};
 pub use refusal::Refusal;
 pub use scheduler::{Executor, Outcome, RolledBack, Scheduler, StepResult};

@@ -10,6 +10,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use serde::Serialize;
 
+use crate::log::in_step;
 use crate::secrets::redact;
 use crate::{Action, Approval, Event, Events, Plan, Progress, Step};
 
@@ -124,7 +125,7 @@ impl Scheduler {
                 started[position] = Some(Instant::now());
                 running.push(async move {
                     let mut step = steps[position].clone();
-                    let ended = self.attempt(&mut step, executor).await;
+                    let ended = in_step(&steps[position].id, self.attempt(&mut step, executor)).await;
                     (position, step, ended)
                 });
             }

@@ -40,10 +40,11 @@ pub struct StateDir {
 /// Waits until no other process holds the lock `file`, and takes it.
 pub async fn wait_for_lock(file: &Path) -> Result<Lock> {
     let file = File::create(file)?;
-    while !try_lock(&file)? {
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-    }
-    Ok(Lock { _file: Arc::new(file) })
+    let path = file.path().to_owned();
+    // A thread of its own, which the runtime does not wait for when Ctrl-C ends the wait.
+    let (send, taken) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || send.send(file.file().lock().map(|()| Lock { _file: Arc::new(file) })));
+    taken.await?.with_context(|| format!("cannot lock {}", path.display()))
 }
 
 fn try_lock(file: &File) -> Result<bool> {

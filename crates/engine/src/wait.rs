@@ -39,14 +39,20 @@ pub async fn wait_until<T, F>(what: &str, limit: Duration, mut look: impl FnMut(
 where
     F: Future<Output = Result<Probe<T>>>,
 {
-    let started = Instant::now();
+    let (started, mut told) = (Instant::now(), String::new());
     loop {
         match look().await? {
             Probe::Ready(value) => return Ok(value),
             Probe::Waiting(reason) if started.elapsed() >= limit => {
                 return Err(GaveUp { what: what.to_owned(), limit, reason }.into());
             }
-            Probe::Waiting(_) => tokio::time::sleep((started.elapsed() / 20).clamp(FIRST_PAUSE, LONGEST_PAUSE)).await,
+            Probe::Waiting(reason) => {
+                if reason != told {
+                    crate::log::detail(format_args!("waiting for {what}: {reason}"));
+                    told = reason;
+                }
+                tokio::time::sleep((started.elapsed() / 20).clamp(FIRST_PAUSE, LONGEST_PAUSE)).await;
+            }
         }
     }
 }

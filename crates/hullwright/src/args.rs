@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::{commands, report};
 
@@ -40,6 +40,9 @@ pub struct Global {
     /// A folder of charts, packed or not, matched by name and version before any download
     #[arg(long, value_name = "DIR", global = true)]
     pub charts: Option<PathBuf>,
+    /// Shows each program, SSH command and API request as it ends; twice, also what starts and what is waited for
+    #[arg(short, long, action = ArgAction::Count, global = true)]
+    pub verbose: u8,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -110,6 +113,11 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it keeps a log in the state folder.
+    pub fn changes_the_world(&self) -> bool {
+        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Restore(_))
+    }
+
     /// The name and the options of a command that can write a report.
     pub fn report(&self) -> Option<(&'static str, &report::Destination)> {
         match self {

@@ -1,7 +1,7 @@
 //! What every command starts from.
 
 use anyhow::Result;
-use engine::{Events, Refusal};
+use engine::{Events, Refusal, StateDir};
 use lifecycle::Environment;
 use programs::{Programs, Settings};
 use project::{Project, Selection};
@@ -24,8 +24,10 @@ pub struct Context {
 impl Context {
     pub fn new(global: Global, report: Report) -> Result<Self> {
         let listener = report.clone();
-        let events =
-            Events::default().with(move |event| listener.record(|page| page.hear(event))).with(output::progress::show);
+        let events = Events::default()
+            .with(move |event| listener.record(|page| page.hear(event)))
+            .with(output::progress::show)
+            .with(output::log::keep_event);
         let programs = Programs::new(Settings::from_env(global.offline)?, events.clone());
         Ok(Self { global, programs, events, interrupt: CancellationToken::new(), report })
     }
@@ -35,7 +37,13 @@ impl Context {
     }
 
     pub fn project(&self) -> Result<Project, Refusal> {
-        Project::load(&self.global.folder, &self.selection()).inspect(|project| self.name_in_report(project))
+        let project = Project::load(&self.global.folder, &self.selection())?;
+        self.name_in_report(&project);
+        // A folder that cannot be opened is refused later, by whoever needs it.
+        if let Ok(state) = StateDir::open(&project.root, &project.environment) {
+            output::log::place_in(&state);
+        }
+        Ok(project)
     }
 
     /// For the commands that also work without a project file.

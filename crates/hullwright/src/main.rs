@@ -12,12 +12,14 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use engine::{Finding, Refusal};
 use programs::Command;
 
 use crate::args::{Cli, Format};
 use crate::context::Context;
+use crate::output::log;
+use crate::output::words::one_line;
 use crate::report::Report;
 
 /// The exit statuses that scripts rely on.
@@ -39,7 +41,11 @@ impl Exit {
 #[tokio::main]
 async fn main() -> ExitCode {
     programs::install_tls_provider();
-    let Cli { global, command } = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let Cli { global, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let name = matches.subcommand_name().unwrap_or_default();
+    log::start(global.verbose, command.changes_the_world());
+    log::keep(name, concat!("hullwright ", env!("CARGO_PKG_VERSION")));
     let (format, folder) = (global.format, global.folder.clone());
     let mut report = Report::default();
     let work = async {
@@ -48,12 +54,17 @@ async fn main() -> ExitCode {
         }
         commands::run(&Context::new(global, report.clone())?, command).await
     };
-    let mut exit = work.await.unwrap_or_else(|error| explain(&error, format, &folder, &report));
+    let ended = engine::log::in_step(name, work).await.inspect_err(|error| log::keep(name, &format!("{error:#}")));
+    let mut exit = ended.unwrap_or_else(|error| explain(&error, format, &folder, &report));
     if let Err(error) = report.write(exit, &folder) {
         // Standard output may have its one document already.
         exit = explain(&error.context("the report is lost"), Format::Text, &folder, &report);
     }
     await_tofu().await;
+    log::keep(name, &format!("exit {}", exit as u8));
+    if let Some(file) = log::path().filter(|_| exit != Exit::Fine) {
+        output::tell(&format!("The log of this run is in {}\n", one_line(&file.display().to_string())));
+    }
     ExitCode::from(exit as u8)
 }
 

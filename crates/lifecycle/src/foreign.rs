@@ -83,8 +83,9 @@ impl Environment {
             KubeconfigSource::Command { command } => {
                 let (program, args) = command.split_first().context("the command is empty")?;
                 let program = if program.contains('/') { self.project.root.join(program) } else { program.into() };
-                let call =
-                    Command::new(program).args(args).current_dir(&self.project.root).timeout(Duration::from_secs(120));
+                // The user's own arguments may hold a token.
+                let call = Command::new(&program).logged_as(format!("run {} for the kubeconfig", program.display()));
+                let call = call.args(args).current_dir(&self.project.root).timeout(Duration::from_secs(120));
                 engine::write_atomically(&file, call.run().await?)?;
                 file.clone()
             }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use engine::log::Call;
 use engine::{Event, Events, Refusal};
 use sha2::{Digest, Sha256, Sha512};
 use tokio::io::AsyncWriteExt;
@@ -34,6 +35,20 @@ pub fn http_client() -> Result<reqwest::Client> {
     client.build().context("cannot set up HTTPS")
 }
 
+/// Sends `request` and tells the log, but not the query, which may be a signature or a token.
+pub async fn send(request: reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    let (client, request) = request.build_split();
+    let request = request?;
+    let call = Call::start(format_args!("{} {}", request.method(), &request.url()[..url::Position::AfterPath]));
+    let answer = client.execute(request).await;
+    match &answer {
+        Ok(response) => call.end(response.status()),
+        // The error's own words have the whole address.
+        Err(error) => call.end(anyhow::Chain::new(error).skip(1).last().map_or("failed".into(), ToString::to_string)),
+    }
+    answer
+}
+
 /// The address without the password that a mirror's may carry.
 fn shown(url: &str) -> String {
     url::Url::parse(url).map_or_else(
@@ -46,7 +61,7 @@ fn shown(url: &str) -> String {
 }
 
 async fn get(url: &str) -> Result<reqwest::Response> {
-    let response = http_client()?.get(url).send().await.and_then(reqwest::Response::error_for_status);
+    let response = send(http_client()?.get(url)).await.and_then(reqwest::Response::error_for_status);
     Ok(response.map_err(reqwest::Error::without_url)?)
 }
 

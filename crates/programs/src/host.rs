@@ -106,15 +106,17 @@ impl Host {
     /// Runs a bash script as root, which stops at its first failing command, and returns its output.
     ///
     /// The script travels on standard input, so it may hold secrets. It sees sshd's `SSH_CONNECTION`.
-    pub async fn run(&self, script: &str, timeout: Duration) -> Result<String> {
+    /// The log has only its `purpose`.
+    pub async fn run(&self, purpose: &str, script: &str, timeout: Duration) -> Result<String> {
         // The braces make bash read all of it first: a cut connection never runs half a script.
         let whole = format!("set -euo pipefail\n{{\n{script}\n}} </dev/null\n");
-        self.finish(|| self.as_root(&["bash", "-s"]).stdin(whole.as_str()).timeout(timeout)).await
+        self.finish(|| self.as_root(purpose, &["bash", "-s"]).stdin(whole.as_str()).timeout(timeout)).await
     }
 
     /// Runs a shell command as root with `file` as its input.
     pub async fn feed(&self, file: &Path, command: &str) -> Result<String> {
-        self.finish(|| self.as_root(&["bash", "-euo", "pipefail", "-c", command]).stdin_file(file)).await
+        let purpose = format!("send {}", file.display());
+        self.finish(|| self.as_root(&purpose, &["bash", "-euo", "pipefail", "-c", command]).stdin_file(file)).await
     }
 
     /// Lines for a script that set `account` and `home` to those of the SSH user.
@@ -123,11 +125,18 @@ impl Host {
     }
 
     /// A call of the program and arguments in `words`, as root.
-    pub fn as_root(&self, words: &[&str]) -> Command {
+    pub fn as_root(&self, purpose: &str, words: &[&str]) -> Command {
         let sudo = if self.user == "root" { "" } else { "sudo -n " };
         self.ssh(&["-T"])
             .arg(format!("{sudo}env LC_ALL=C SSH_CONNECTION=\"$SSH_CONNECTION\" {}", shell_words::join(words)))
             .named(format!("a command on {}", self.name))
+            .logged_as(self.describe(purpose))
+            .logging_messages()
+    }
+
+    /// A login for `purpose`, as the log has it.
+    pub fn describe(&self, purpose: &str) -> String {
+        format!("ssh {} ({}@{}) {purpose}", self.name, self.user, self.address)
     }
 
     async fn finish(&self, call: impl Fn() -> Command) -> Result<String> {

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use engine::log::Call;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::process::Child;
@@ -19,7 +20,7 @@ const PORT_ATTEMPTS: usize = 3;
 #[derive(Debug)]
 pub struct Tunnel {
     port: u16,
-    _login: Child,
+    _login: (Child, Call),
     _socket_folder: TempDir,
 }
 
@@ -39,7 +40,14 @@ impl Host {
         // A socket's path is short, and `TMPDIR` need not be.
         let folder = tempfile::Builder::new().prefix("hullwright-").tempdir_in("/tmp")?;
         let socket = folder.path().join("ssh").display().to_string();
-        let login = self.stay_logged_in(&socket).await?;
+        let call = Call::announce(self.describe(&format!("hold a tunnel to {target}")));
+        let login = match self.stay_logged_in(&socket).await {
+            Ok(login) => (login, call),
+            Err(error) => {
+                call.end(&error);
+                return Err(error);
+            }
+        };
         let mut complaint = String::new();
         for _ in 0..PORT_ATTEMPTS {
             let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();

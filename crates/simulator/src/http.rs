@@ -67,7 +67,6 @@ pub(crate) fn serve(
     tls: Arc<ServerConfig>,
     answer: impl Fn(Request) -> Option<Answer>,
 ) -> io::Result<()> {
-    stream.set_nonblocking(false)?;
     stream.set_nodelay(true)?;
     let mut stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls).map_err(io::Error::other)?, stream));
     while let Some(answer) = answer(read(&mut stream)?) {

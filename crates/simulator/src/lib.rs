@@ -10,12 +10,11 @@ mod storage;
 mod vms;
 mod world;
 
+use std::ffi::OsString;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 pub use disc::Disc;
 pub use world::{Fault, Guest, GuestEvent, Vm, World};
@@ -28,36 +27,29 @@ pub struct Simulator {
     address: SocketAddr,
     identity: http::Identity,
     world: Arc<Mutex<World>>,
-    is_ending: Arc<AtomicBool>,
+    socket: TcpListener,
     listener: Option<JoinHandle<()>>,
 }
 
 impl Simulator {
     /// Two hosts, `pve1` and `pve2`, each with the storages `local` (files) and `local-zfs` (disks).
+    ///
+    /// Where `HULLWRIGHT_TEST_SHARED` names the shared folder, each request and answer must fit the published API.
     pub fn start() -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").unwrap();
         let (identity, tls) = http::Identity::new();
-        let (world, is_ending) = (Arc::new(Mutex::new(World::new())), Arc::new(AtomicBool::new(false)));
-        // Polled, since whoever ends it may be in another network namespace and so cannot wake it by connecting.
-        socket.set_nonblocking(true).unwrap();
-        let address = socket.local_addr().unwrap();
-        let (shared, must_end) = (world.clone(), is_ending.clone());
+        let (world, address) = (Arc::new(Mutex::new(World::new())), socket.local_addr().unwrap());
+        let published =
+            |shared: OsString| schema::Schema::load(&Path::new(&shared).join("corpus/proxmox/pve-api.json"));
+        lock(&world).schema = std::env::var_os("HULLWRIGHT_TEST_SHARED").map(published);
+        let (shared, listening) = (world.clone(), socket.try_clone().unwrap());
         let listener = std::thread::spawn(move || {
-            while !must_end.load(Ordering::SeqCst) {
-                let Ok((stream, _)) = socket.accept() else {
-                    std::thread::sleep(Duration::from_millis(5));
-                    continue;
-                };
+            for stream in listening.incoming().map_while(Result::ok) {
                 let (world, tls) = (shared.clone(), tls.clone());
                 std::thread::spawn(move || http::serve(stream, tls, |request| lock(&world).answer(request)));
             }
         });
-        Self { address, identity, world, is_ending, listener: Some(listener) }
-    }
-
-    /// From here on, each request and each answer must fit the API description in `file`.
-    pub fn hold_to(&self, file: &Path) {
-        self.world().schema = Some(schema::Schema::load(file));
+        Self { address, identity, world, socket, listener: Some(listener) }
     }
 
     /// Its address.
@@ -96,7 +88,8 @@ fn lock(world: &Mutex<World>) -> MutexGuard<'_, World> {
 
 impl Drop for Simulator {
     fn drop(&mut self) {
-        self.is_ending.store(true, Ordering::SeqCst);
+        // This ends the wait for a connection. We may be in another network namespace, and cannot make one.
+        let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
         self.listener.take().map(JoinHandle::join);
         if !std::thread::panicking() {
             assert!(!self.world.is_poisoned(), "the simulator panicked");

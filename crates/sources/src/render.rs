@@ -6,6 +6,7 @@ use std::slice;
 use std::sync::Arc;
 
 use anyhow::Result;
+use engine::log::in_step;
 use engine::{Finding, Refusal};
 use programs::Programs;
 use project::{Network, Project};
@@ -79,8 +80,10 @@ enum Root {
 impl Root {
     async fn render(self, session: Arc<Session>, repositories: Arc<Vec<String>>) -> Result<Vec<Finished>, Refusal> {
         match self {
-            Self::Addon(name) => addons::render(session, name).await,
-            Self::Workload(name) => Ok(vec![workload::render(session, name).await?]),
+            Self::Addon(name) => in_step(&format!("addon/{name}"), addons::render(session, name)).await,
+            Self::Workload(name) => {
+                Ok(vec![in_step(&format!("workload/{name}"), workload::render(session, name)).await?])
+            }
             Self::Manifests(path, name) => Ok(vec![workload::render_bare(session, path, name).await?]),
             Self::Entry(entry) => gitops::walk(session, *entry, repositories).await,
         }

@@ -149,7 +149,7 @@ pub(crate) async fn in_parallel<T: Send + 'static>(
 ) -> Result<Vec<T>, Refusal> {
     let mut running = tokio::task::JoinSet::new();
     for (position, task) in tasks.into_iter().enumerate() {
-        running.spawn(async move { (position, task.await) });
+        running.spawn(engine::log::in_this_step(async move { (position, task.await) }));
     }
     let mut results = running.join_all().await;
     results.sort_by_key(|(position, _)| *position);

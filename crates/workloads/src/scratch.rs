@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
+use engine::log::Call;
 
 /// Reads process ids until its input ends, which happens however this process ends, SIGKILL included.
-/// A program that was just killed may still be writing, hence the second try.
+/// A program that was just killed may still be writing, hence the further tries.
 const KEEPER: &str = r#"
 while read -r pid; do pids="$pids $pid"; done
 [ -z "$pids" ] || kill -KILL $pids
-rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
+for try in 1 2 3 4 5 6 7 8 9 10; do rm -rf -- "$1" && break; sleep 0.2; done
 "#;
 
 /// Dropping it ends the programs and removes the folder. So does the death of this process.
@@ -21,7 +22,7 @@ rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
 pub(crate) struct Scratch {
     folder: PathBuf,
     keeper: Child,
-    programs: Vec<Child>,
+    programs: Vec<(Child, Call)>,
 }
 
 impl Scratch {
@@ -53,26 +54,30 @@ impl Scratch {
     pub fn spawn(&mut self, command: &mut Command, log: &str) -> Result<()> {
         let log = fs_err::File::create(self.folder.join(log))?.into_file();
         command.current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
+        let call = Call::announce(programs::command_line(command));
         let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        let id = self.programs.push_mut(child).id();
+        let id = self.programs.push_mut((child, call)).0.id();
         Ok(writeln!(self.keeper.stdin.as_ref().context("the keeper has no input")?, "{id}")?)
     }
 
     /// The position of a program that has ended, in the order of their start. The caller should then drop this.
     pub fn ended(&mut self) -> Option<usize> {
-        self.programs.iter_mut().position(|program| !matches!(program.try_wait(), Ok(None)))
+        self.programs.iter_mut().position(|(program, _)| !matches!(program.try_wait(), Ok(None)))
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        for program in &mut self.programs {
+        for (program, _) in &mut self.programs {
             let _ = program.kill();
         }
         // The programs are reaped only after the keeper is done, so that their ids cannot be anybody else's.
         let _ = self.keeper.wait();
-        for program in &mut self.programs {
-            let _ = program.wait();
+        for (mut program, call) in self.programs.drain(..) {
+            // One that we killed is logged as stopped.
+            if let Some(status) = program.wait().ok().filter(|status| status.code().is_some()) {
+                call.end(programs::ending(status));
+            }
         }
     }
 }

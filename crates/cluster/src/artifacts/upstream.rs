@@ -46,6 +46,6 @@ impl Upstream {
     /// The id goes last, as the proof that all else arrived.
     pub async fn deliver(&self, host: &Host, architecture: &str, id: &str) -> Result<()> {
         Feed::send_all(host, self.feeds(architecture).await?).await?;
-        host.run(&files::write(ID_FILE, id, "644"), Duration::from_secs(60)).await.map(drop)
+        host.run("record the artifacts", &files::write(ID_FILE, id, "644"), Duration::from_secs(60)).await.map(drop)
     }
 }

@@ -109,7 +109,7 @@ impl Ledger {
     pub async fn write(&self, playbook: &Playbook<'_>, record: &Record) -> Result<()> {
         let text = serde_json::to_string(record)?;
         match self {
-            Self::Machine(host) => host.run(&files::write(&file(playbook), &text, "600"), LIMIT).await.map(drop),
+            Self::Machine(host) => host.run("record the playbook's run", &files::write(&file(playbook), &text, "600"), LIMIT).await.map(drop),
             Self::Cluster(api) => {
                 let (name, options) = (secret_name(playbook), PatchParams::apply("hullwright").force());
                 let secret =
@@ -123,7 +123,9 @@ impl Ledger {
     /// Drops the record of `playbook`, if there is one.
     pub async fn erase(&self, playbook: &Playbook<'_>) -> Result<()> {
         match self {
-            Self::Machine(host) => host.run(&format!("rm -f {}", file(playbook)), LIMIT).await.map(drop),
+            Self::Machine(host) => {
+                host.run("forget the playbook's run", &format!("rm -f {}", file(playbook)), LIMIT).await.map(drop)
+            }
             Self::Cluster(api) => {
                 gone_is_fine(api.system::<Secret>().delete(&secret_name(playbook), &DeleteParams::default()).await)
             }

@@ -57,6 +57,7 @@ impl Playbook<'_> {
         fs_err::write(call.path("start.yml"), "[{hosts: localhost, gather_facts: false, tasks: []}]")?;
         fs_err::write(call.path("events"), "")?;
         let command = call.playbook().arg(call.path("start.yml")).arg(self.file());
+        let logged = command.announce();
         let mut command = command.env("HULLWRIGHT_EVENTS", call.path("events")).into_std();
         let messages = fs_err::File::create(call.path("messages"))?.into_file();
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(messages).process_group(0);
@@ -71,6 +72,7 @@ impl Playbook<'_> {
                 report.hear(&std::mem::take(&mut line), self, progress)?;
             }
             if let Some(status) = status {
+                logged.end(programs::ending(status));
                 let stderr = engine::secrets::redact(&String::from_utf8_lossy(&fs_err::read(call.path("messages"))?));
                 return report.verdict(&Output { code: status.code(), stdout: String::new(), stderr });
             }

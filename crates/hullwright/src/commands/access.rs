@@ -3,6 +3,7 @@
 use std::os::unix::process::CommandExt;
 
 use anyhow::{Context as _, Result};
+use engine::log::Call;
 
 use crate::context::Context;
 use crate::{Exit, output};
@@ -35,5 +36,6 @@ pub async fn ssh(context: &Context, args: SshArgs) -> Result<Exit> {
         [line] => Some(line.clone()),
         words => Some(shell_words::join(words)),
     };
+    Call::start(host.describe("log in")).end("handed over");
     Err(host.ssh(&[]).args(remote).into_std().exec()).context("cannot start ssh")
 }

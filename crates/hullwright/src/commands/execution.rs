@@ -28,6 +28,9 @@ pub async fn carry_out(context: &Context, mut change: Change<'_>, approval: Appr
     context.report.record(|page| if runs { page.run(&results, &later) } else { page.verdict = NOTHING_CHANGED.into() });
     let annotated = output::findings::annotated(&later, &context.global.folder);
     findings.extend(later);
+    for Finding { severity, rule, unit, message, .. } in &findings {
+        output::log::keep(unit.as_deref().unwrap_or("plan"), &format!("{severity:?} {rule}: {message}"));
+    }
     if context.wants_json() {
         findings.extend(failures(&results).map(|result| {
             Finding::error("step-failed", result.error.as_deref().unwrap_or_default()).unit(&result.step.id)

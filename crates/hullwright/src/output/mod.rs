@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod findings;
 pub mod graph;
+pub mod log;
 pub mod plan;
 pub mod progress;
 pub mod style;

@@ -35,6 +35,11 @@ pub(super) fn clear() {
     view().lines.drain().for_each(|(_, line)| line.finish_and_clear());
 }
 
+/// Writes a line that stays, above the live ones.
+pub(super) fn print(line: &str) {
+    view().print(line);
+}
+
 pub fn show(event: &Event) {
     let mut view = view();
     match event {

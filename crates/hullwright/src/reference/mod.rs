@@ -8,7 +8,7 @@ use expect_test::expect_file;
 
 use crate::args::Cli;
 
-const NOTICE: &str = "<!-- Generated. Refresh with: UPDATE_EXPECT=1 scripts/test --bin hullwright reference -->";
+const NOTICE: &str = "<!-- Generated. Refresh with: UPDATE_EXPECT=1 scripts/test pure reference -->";
 
 fn assert_fresh(file: &str, content: &str) {
     let path = format!("{}/../../docs/reference/{file}", env!("CARGO_MANIFEST_DIR"));

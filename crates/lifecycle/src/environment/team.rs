@@ -73,7 +73,7 @@ impl Environment {
         for machine in running {
             let host = self.host_of(&machine.found);
             let read = format!(r#"{}cat "$home/.ssh/authorized_keys" || true"#, host.account_variables());
-            if let Ok(authorized) = host.run(&read, Duration::from_secs(30)).await {
+            if let Ok(authorized) = host.run("read authorized_keys", &read, Duration::from_secs(30)).await {
                 self.keys.learn_identity(&authorized)?;
                 return Ok(true);
             }

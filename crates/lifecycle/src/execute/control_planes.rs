@@ -15,9 +15,6 @@ use super::Executor;
 pub(super) const API_LIMIT: Duration = Duration::from_secs(300);
 /// An API server that is away for longer is not merely restarting.
 const RESTART_LIMIT: Duration = Duration::from_secs(90);
-/// Once the API has been away, client-go pauses for up to a minute before it resumes a watch. The new server finds that
-/// too old, so it pauses as long again before it lists anew. Until then, kube-proxy would route to evicted pods.
-const CLIENT_BACKOFF: Duration = Duration::from_secs(2 * 60);
 
 impl Executor<'_> {
     pub(super) fn api(&self) -> Result<Api> {
@@ -152,20 +149,9 @@ impl Executor<'_> {
         self.refresh_facts(name).await.map(drop)
     }
 
-    /// A control plane is back from a restart. If it is the only one, the API has been away.
+    /// An API server has been away, so its clients may lag.
     pub(super) fn note_restart(&self) {
-        if self.members().len() == 1 {
-            self.api_returned.set(Some(Instant::now()));
-        }
-    }
-
-    /// Waits until the API's clients can all have caught up.
-    pub(super) async fn await_clients(&self, progress: &Progress) {
-        if let Some(left) = self.api_returned.get().and_then(|returned| CLIENT_BACKOFF.checked_sub(returned.elapsed()))
-        {
-            progress.say(format!("giving kube-proxy and the API's other clients {} s to catch up", left.as_secs()));
-            tokio::time::sleep(left).await;
-        }
+        self.routing_is_current.set(false);
     }
 
     pub(super) async fn reconfigure(&self, name: &str, progress: &Progress) -> Result<()> {

@@ -9,7 +9,6 @@ mod playbooks;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::time::Instant;
 
 use ::cluster::Artifacts;
 use anyhow::{Context, Result};
@@ -34,8 +33,10 @@ pub(crate) struct Executor<'a> {
     peers: Mutex<peers::Told>,
     /// The machines that got their first runtime in this run, and on which no join can have begun yet.
     untouched: RefCell<HashSet<String>>,
-    /// When the API last came back from an absence that this run caused.
-    api_returned: Cell<Option<Instant>>,
+    /// Whether kube-proxy has been seen to keep up since the last restart. Of an earlier run's, nothing is known.
+    routing_is_current: Cell<bool>,
+    /// Held while that is found out.
+    probing: Mutex<()>,
     workloads: OnceCell<(workloads::Cluster, Vec<Step>)>,
 }
 
@@ -65,7 +66,8 @@ impl<'a> Executor<'a> {
             approval,
             peers: Mutex::default(),
             untouched: RefCell::default(),
-            api_returned: Cell::default(),
+            routing_is_current: Cell::default(),
+            probing: Mutex::default(),
             workloads: OnceCell::new(),
         }
     }

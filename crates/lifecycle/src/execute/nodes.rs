@@ -113,9 +113,22 @@ impl Executor<'_> {
         let api = self.api()?;
         let is_on = self.found(name).is_ok_and(|found| found.power == Power::Running);
         if is_on && api.node(name).await?.is_some_and(|node| node.ready) {
-            self.await_clients(progress).await;
+            self.await_routing(&api, &self.anchor(name)?, progress).await?;
             progress.say("moving its pods off");
             cluster::drain(&self.host(&self.anchor(name)?)?, &api, name).await?;
+        }
+        Ok(())
+    }
+
+    /// A kube-proxy that lags would go on sending requests to evicted pods.
+    async fn await_routing(&self, api: &Api, anchor: &str, progress: &Progress) -> Result<()> {
+        let _alone = self.probing.lock().await;
+        if !self.routing_is_current.get() {
+            let nodes = api.await_nodes().await?;
+            let working = nodes.iter().filter(|(name, node)| node.ready && self.facts(name).is_ok());
+            let hosts = working.map(|(name, _)| self.host(name)).collect::<Result<_>>()?;
+            cluster::await_routing(api, anchor, hosts, progress).await?;
+            self.routing_is_current.set(true);
         }
         Ok(())
     }

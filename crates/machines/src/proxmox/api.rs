@@ -124,7 +124,9 @@ impl Api {
         let request = request.build()?;
         let what = format!("{} {}{}", request.method(), self.url.origin().ascii_serialization(), request.url().path());
         let answer = async {
-            let response = self.client.execute(request).await.map_err(Failure::of_connection)?;
+            let response = programs::send(RequestBuilder::from_parts(self.client.clone(), request))
+                .await
+                .map_err(Failure::of_connection)?;
             let status = response.status();
             let body = response.bytes().await.map_err(Failure::of_connection)?;
             if !status.is_success() {

@@ -96,7 +96,7 @@ impl Hosts {
             self.with_known(|known| known.values().filter(is_control_plane).cloned().collect()).await?;
         self.context.state.write(ROSTER, encode(&roster))?;
         let script = while_claimed(&roster.cluster, &rewrite("roster", &roster));
-        let write = async |known: &Known| match known.host.run(&script, WRITE_LIMIT).await {
+        let write = async |known: &Known| match known.host.run("write the list of hosts", &script, WRITE_LIMIT).await {
             // A control plane that is down must not keep the others from changing.
             Err(error) if error.is::<Unreachable>() => Ok(false),
             written => written.map(|_| true),
@@ -240,7 +240,7 @@ impl Provider for Hosts {
         self.record(name, Some(known.clone())).await?;
         let (claim, account) = (encode(&self.claim(&known.member)), &known.host.user);
         let script = format!("claim={}\naccount={}\n{}", quote(&claim), quote(account), include_str!("claim.sh"));
-        known.host.run(&script, WRITE_LIMIT).await?;
+        known.host.run("claim the host", &script, WRITE_LIMIT).await?;
         if tags.role == Role::ControlPlane {
             // Only with the claim does it take a roster.
             self.recorded.lock().await.take();
@@ -254,7 +254,7 @@ impl Provider for Hosts {
         if known.member.tags != *tags {
             known.member.tags = tags.clone();
             let script = while_claimed(&self.context.owner.cluster, &rewrite("claim", &self.claim(&known.member)));
-            known.host.run(&script, WRITE_LIMIT).await?;
+            known.host.run("update its claim", &script, WRITE_LIMIT).await?;
             self.record(&tags.name, Some(known.clone())).await?;
         }
         Ok(known.found())
@@ -263,7 +263,10 @@ impl Provider for Hosts {
     async fn delete(&self, name: &str, progress: &Progress) -> Result<()> {
         let Some(Known { member, host }) = self.known(name).await? else { return Ok(()) };
         progress.say(format!("resetting {}", member.login));
-        match host.run(&while_claimed(&self.context.owner.cluster, include_str!("reset.sh")), RESET_LIMIT).await {
+        match host
+            .run("reset the host", &while_claimed(&self.context.owner.cluster, include_str!("reset.sh")), RESET_LIMIT)
+            .await
+        {
             Err(error) if self.settings.abandon.iter().any(|gone| gone == name) => {
                 progress.say(format!("{} is abandoned as it is: {error}", member.login));
             }

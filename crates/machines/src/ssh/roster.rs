@@ -63,6 +63,15 @@ pub(super) fn rewrite(name: &str, record: &impl Serialize) -> String {
 mod tests {
     use super::*;
 
+    #[test]
+    fn stored_claims_and_rosters_agree() {
+        let claim: Claim = decode(include_str!("../../../../fixtures/559002f/ssh-claim.json")).unwrap();
+        let roster: Roster = decode(include_str!("../../../../fixtures/559002f/ssh-roster.json")).unwrap();
+        let worker = roster.hosts.iter().find(|host| host.address == claim.address).unwrap();
+        assert_eq!((&roster.cluster, roster.hosts.len(), &worker.tags), (&claim.owner.cluster, 2, &claim.tags));
+        assert!(claim.tags.protect && worker.login.to_string() == "198.51.100.12");
+    }
+
     /// What users' hosts and state folders hold. Never edit it: a new format gets a migration, and a sample of its own.
     #[test]
     fn format_1_opens() {

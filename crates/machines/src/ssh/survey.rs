@@ -23,7 +23,7 @@ impl Survey {
     pub async fn of(host: &Host) -> Result<Self> {
         let now = || jiff::Timestamp::now().as_second();
         let asked = now();
-        let lines = host.run(include_str!("survey.sh"), Duration::from_secs(60)).await?;
+        let lines = host.run("inspect the host", include_str!("survey.sh"), Duration::from_secs(60)).await?;
         Self::parse(&lines, asked, now())
     }
 

@@ -1,16 +1,20 @@
 //! Running a program to its end, with a time limit.
 
+mod logging;
 mod unkillable;
 
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use engine::log::{self, Call};
 use engine::secrets::redact;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+pub use self::logging::{command_line, ending};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_OUTPUT_LIMIT: u64 = 256 << 20;
@@ -69,6 +73,9 @@ enum Input {
 pub struct Command {
     inner: tokio::process::Command,
     name: String,
+    /// What the log says in place of the command line.
+    logged_as: Option<String>,
+    logs_messages: bool,
     input: Input,
     timeout: Duration,
     output_limit: u64,
@@ -81,6 +88,8 @@ impl Command {
         Self {
             inner: tokio::process::Command::new(program),
             name: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            logged_as: None,
+            logs_messages: false,
             input: Input::Nothing,
             timeout: DEFAULT_TIMEOUT,
             output_limit: DEFAULT_OUTPUT_LIMIT,
@@ -153,6 +162,21 @@ impl Command {
         Self { name: name.into(), ..self }
     }
 
+    /// Has the log say `what` in place of its command line.
+    pub fn logged_as(self, what: String) -> Self {
+        Self { logged_as: Some(what), ..self }
+    }
+
+    /// Puts its messages in the log. Only for scripts of our own: kubectl's, for one, may quote a whole Secret.
+    pub(crate) fn logging_messages(self) -> Self {
+        Self { logs_messages: true, ..self }
+    }
+
+    /// Tells the log that it starts. Only for a caller that goes on with [`Command::into_std`].
+    pub fn announce(&self) -> Call {
+        Call::announce(self.logged_as.clone().unwrap_or_else(|| command_line(self.inner.as_std())))
+    }
+
     /// The call as the standard library has it, to hand the terminal over or to leave it running.
     pub fn into_std(self) -> std::process::Command {
         self.inner.into_std()
@@ -160,7 +184,22 @@ impl Command {
 
     /// Runs it, and returns what it printed whatever its exit status.
     pub async fn output(self) -> Result<Output> {
-        let Self { mut inner, name, input, timeout, output_limit } = self;
+        let (call, logs_messages) = (self.announce(), self.logs_messages);
+        let ended = self.finish().await;
+        match &ended {
+            Ok((status, output)) => {
+                if logs_messages && !output.stderr.trim().is_empty() {
+                    output.complaint().lines().for_each(|line| log::detail(format_args!("| {line}")));
+                }
+                call.end(ending(*status));
+            }
+            Err(error) => call.end(format_args!("{error:#}")),
+        }
+        Ok(ended?.1)
+    }
+
+    async fn finish(self) -> Result<(ExitStatus, Output)> {
+        let Self { mut inner, name, input, timeout, output_limit, .. } = self;
         let (stdin, bytes) = match input {
             Input::Nothing => (Stdio::null(), Vec::new()),
             Input::Bytes(bytes) => (Stdio::piped(), bytes),
@@ -179,7 +218,8 @@ impl Command {
         let finish = async {
             let ((), stdout, stderr) =
                 tokio::try_join!(feed, read(stdout, output_limit, &name), read(stderr, output_limit, &name))?;
-            Ok(Output { code: child.wait().await?.code(), stdout, stderr: redact(&stderr) })
+            let status = child.wait().await?;
+            Ok((status, Output { code: status.code(), stdout, stderr: redact(&stderr) }))
         };
         match tokio::time::timeout(timeout, finish).await {
             Ok(output) => output,

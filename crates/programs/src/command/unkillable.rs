@@ -3,32 +3,33 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, ExitStatus, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::process::Stdio;
+use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use engine::secrets::redact;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tokio::sync::oneshot;
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
+use tokio::sync::{oneshot, watch};
 
-use super::{Command, Output};
+use super::{Command, Output, ending};
 
-const PAUSE: Duration = Duration::from_millis(10);
+/// How often its output is looked at. A file, unlike a pipe, cannot wake its reader.
+const PAUSE: Duration = Duration::from_millis(100);
 
-/// Each lasts as long as a program that nobody waits for.
-static ABANDONED: Mutex<Vec<Weak<()>>> = Mutex::new(Vec::new());
+/// Has a receiver for each program that runs on while nobody waits for it.
+static ABANDONED: LazyLock<watch::Sender<()>> = LazyLock::new(Default::default);
+
+/// What wakes a program's supervisor: nothing for the program's end, or a receiver to hold until then.
+type Wake = Option<watch::Receiver<()>>;
 
 /// The caller's interest in a running program, which is interrupted when this is dropped.
-struct Interest {
-    life: Weak<()>,
-    _wanted: mpsc::Sender<()>,
-}
+struct Interest(mpsc::Sender<Wake>);
 
 impl Drop for Interest {
     fn drop(&mut self) {
-        ABANDONED.lock().unwrap_or_else(PoisonError::into_inner).push(self.life.clone());
+        let _ = self.0.send(Some(ABANDONED.subscribe()));
     }
 }
 
@@ -43,19 +44,28 @@ impl Command {
         kept: impl Send + 'static,
         mut on_line: impl FnMut(&str),
     ) -> Result<Output> {
+        let call = self.announce();
         let Self { mut inner, name, timeout, .. } = self;
         // Nameless files: they may hold secrets, and unlike a pipe they take output after we are gone.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         inner.stdin(lock.map_or_else(Stdio::null, Stdio::from)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         // In our group it would hear Ctrl-C twice, and a second interrupt makes tofu quit without saving.
-        let child = inner.into_std().process_group(0).spawn().with_context(|| format!("cannot start {name}"))?;
+        let mut child = inner.into_std().process_group(0).spawn().with_context(|| format!("cannot start {name}"))?;
 
-        let (life, (_wanted, abandoned)) = (Arc::new(()), mpsc::channel());
-        let _interest = Interest { life: Arc::downgrade(&life), _wanted };
+        let (wake, woken) = mpsc::channel();
+        let _interest = Interest(wake.clone());
         let (report, mut ended) = oneshot::channel();
         std::thread::spawn(move || {
-            let status = watch(child, &abandoned);
-            drop((kept, life));
+            let pid = Pid::from_child(&child);
+            let watcher = std::thread::spawn(move || {
+                let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+                let _ = wake.send(None);
+            });
+            // This thread alone signals and reaps, so the signal cannot hit a successor with the same id.
+            let abandoned = woken.recv().ok().flatten().inspect(|_| interrupt(pid));
+            let _ = watcher.join();
+            let status = child.wait().inspect(|status| call.end(ending(*status)));
+            drop((kept, abandoned, woken));
             let _ = report.send(status);
         });
 
@@ -80,29 +90,14 @@ impl Command {
 
     /// Waits for the end of every [unkillable](Command::unkillable) program that was interrupted.
     pub async fn await_interrupted() {
-        let any_left = || {
-            let mut abandoned = ABANDONED.lock().unwrap_or_else(PoisonError::into_inner);
-            abandoned.retain(|life| life.strong_count() > 0);
-            !abandoned.is_empty()
-        };
-        while any_left() {
-            tokio::time::sleep(PAUSE).await;
-        }
+        ABANDONED.closed().await;
     }
 }
 
-/// The one place that both signals and reaps, so the signal cannot hit a successor with the same id.
-fn watch(mut child: Child, abandoned: &mpsc::Receiver<()>) -> std::io::Result<ExitStatus> {
-    while abandoned.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-    }
-    let pid = Pid::from_child(&child);
+fn interrupt(pid: Pid) {
     let _ = kill_process(pid, Signal::INT);
     // The terminal stops a background group that asks for a password, and a stopped tofu would never end.
     let _ = kill_process_group(pid, Signal::CONT);
-    child.wait()
 }
 
 /// Appends what is new in `file`, without moving the position that we share with its writer.

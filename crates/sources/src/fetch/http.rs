@@ -46,7 +46,7 @@ pub(super) fn with_login(request: RequestBuilder, login: Option<&Login>) -> Requ
 pub(super) async fn send(url: &str, request: impl Fn() -> Outcome<RequestBuilder>) -> Outcome<Response> {
     let mut attempts = 1;
     loop {
-        let answer = request()?.send().await;
+        let answer = programs::send(request()?).await;
         let is_passing = answer.as_ref().map_or_else(
             |error| !error.is_connect() && !error.is_timeout(),
             |answer| answer.status().is_server_error(),

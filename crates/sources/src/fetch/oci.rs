@@ -170,7 +170,9 @@ impl<'a> Registry<'a> {
             return Ok(answer);
         }
         let host = self.host.to_owned();
+        let call = engine::log::Call::start(format_args!("run the credential helper for {host}, if there is one"));
         self.login = tokio::task::spawn_blocking(move || login(&host)).await.ok().flatten();
+        call.end(if self.login.is_some() { "a login" } else { "no login" });
         let challenge =
             answer.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if let Some(realm) = token_address(challenge) {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use engine::log::in_step;
 use engine::{Finding, Location, Refusal};
 use project::ApplierKind;
 use yaml::path;
@@ -110,7 +111,9 @@ impl<'a> Walk<'a> {
             let context = Arc::new(Context { assembled: Arc::default(), ..walk.context.clone() });
             let round = walk.next_round();
             let depths: Vec<_> = round.iter().map(|declared| declared.depth).collect();
-            let steps = in_parallel(round.into_iter().map(|declared| step(context.clone(), declared))).await?;
+            let steps =
+                in_parallel(round.into_iter().map(|declared| in_step(&declared.id(), step(context.clone(), declared))))
+                    .await?;
             for (step, depth) in steps.into_iter().zip(depths) {
                 match step {
                     Step::Unit(finished) => {

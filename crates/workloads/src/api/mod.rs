@@ -2,6 +2,7 @@
 
 mod commands;
 mod discovery;
+mod logging;
 mod reply;
 
 use std::path::{Path, PathBuf};
@@ -59,7 +60,9 @@ pub async fn client_for(kubeconfig: Kubeconfig) -> Result<kube::Client> {
     config.connect_timeout = Some(CONNECT_LIMIT);
     config.read_timeout = Some(REQUEST_LIMIT);
     config.default_retry = false;
-    Ok(config.try_into()?)
+    let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+    let logged = tower::layer::layer_fn(|inner| logging::Logged { inner, server: server.clone() });
+    Ok(kube::client::ClientBuilder::try_from(config)?.with_layer(&logged).build())
 }
 
 impl std::fmt::Debug for Cluster {

@@ -121,8 +121,8 @@ impl<'r> StandIns<'r> {
         let crds: Vec<_> = crds.map(|(_, crd)| *crd).collect();
         appliers::await_crds(self.cluster, &crds).await?;
         self.age_crds(&crds).await?;
-        if updated && !crds.is_empty() {
-            self.await_schemas().await?;
+        if updated {
+            self.await_schemas(&crds).await?;
         }
         if keyed.iter().any(|(key, _)| kinds::is_policy(key)) {
             self.await_policies().await?;
@@ -144,37 +144,21 @@ impl<'r> StandIns<'r> {
         Ok(())
     }
 
-    /// The server learns of CRDs in order. Once a default that was set last shows, it goes by all earlier schemas.
-    async fn await_schemas(&self) -> Result<()> {
-        let round = self.sentinels.fetch_add(1, Ordering::Relaxed);
-        let field = format!("round{round}");
-        let schema = json!({"type": "object", "properties": {&field: {"type": "boolean", "default": true}}});
-        let crd = json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("marks{round}.{SENTINEL}")},
-            "spec": {
-                "group": SENTINEL,
-                "scope": "Cluster",
-                "names": {"kind": format!("Mark{round}"), "plural": format!("marks{round}")},
-                "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-            },
-        });
-        self.seed(None, &crd).await?;
-        let kind = format!("Mark{round}");
-        let mark = json!({"apiVersion": format!("{SENTINEL}/v1"), "kind": kind, "metadata": {"name": "mark"}});
-        let is_allowed = self.cluster.stored(&crd, "").await?.is_some();
-        let path = format!("/apis/{SENTINEL}/v1/marks{round}/mark?dryRun=All&fieldManager={MANAGER}");
-        wait_until("changed CRDs to take effect", EFFECT_LIMIT, || async {
-            let reply = self.cluster.apply(&path, &mark).await?;
-            if !is_allowed || reply.message().contains("AdmissionPolicy") {
-                // The repository's own policies forbid the probe, so time has to do.
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                return Ok(Probe::Ready(()));
-            }
-            Ok(if reply.body[&field] == true { Probe::Ready(()) } else { Probe::Waiting(reply.message()) })
-        })
-        .await
+    /// The server learns of changes to CRDs in order. Once it has put right a name that was falsified last, it goes by
+    /// all earlier schemas. Unlike a CRD of our own, that is nothing that the repository's policies forbid.
+    async fn await_schemas(&self, crds: &[&Value]) -> Result<()> {
+        for crd in crds {
+            let Some((address, _)) = self.cluster.stored(crd, "").await? else { continue };
+            let patch = json!({"status": {"acceptedNames": {"categories": [MANAGER]}}});
+            self.cluster.merge(&format!("{}/status", address.path()), &patch).await?;
+            return wait_until("changed CRDs to take effect", EFFECT_LIMIT, || async {
+                let stored = self.cluster.get(&address.path()).await?.body;
+                let is_behind = stored.text("/status/acceptedNames/categories/0") == MANAGER;
+                Ok(if is_behind { Probe::Waiting("the server has not seen them".into()) } else { Probe::Ready(()) })
+            })
+            .await;
+        }
+        Ok(())
     }
 
     /// Policies are compiled together, once a second. Once one that was added last warns, all are in force.

@@ -1,5 +1,6 @@
 //! What holds of every plan, over random projects, random mishaps, and random orders that its edges allow.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -13,6 +14,8 @@ use proptest::test_runner::RngSeed;
 use super::model::{Health, World};
 use crate::planner::{Planner, Wanted};
 use crate::target::Target;
+
+const CASES: u32 = 96;
 
 #[derive(Debug, Clone)]
 struct Shape {
@@ -113,17 +116,55 @@ fn changes(plan: &Plan) -> Vec<String> {
     plan.changes().map(|step| format!("{}: {}", step.id, step.reason)).collect()
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(7), failure_persistence: None, max_shrink_iters: 64, ..ProptestConfig::default() })]
+fn config() -> ProptestConfig {
+    let (rng_seed, failure_persistence) = (RngSeed::Fixed(7), None);
+    ProptestConfig { cases: CASES, rng_seed, failure_persistence, max_shrink_iters: 64, ..ProptestConfig::default() }
+}
 
-    #[test]
-    fn any_change_to_any_world_is_safe_and_converges(
+/// How far a case came. Most of what is asserted lies beyond a refusal, so the cases are counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Refused,
+    /// The plans were accepted, but a machine that stays is dead, or the quorum is lost.
+    Stuck,
+    Converged,
+}
+
+/// Changes `world` to `after`. One run may be cut off, and one may only bring the machines up for an upgrade.
+fn change(mut world: World, after: &Shape, choices: &[Index], cut_off: Option<usize>) -> Result<Ending, TestCaseError> {
+    let wanted = after.wanted();
+    for limit in cut_off.into_iter().chain([usize::MAX; 2]) {
+        let (plan, findings) = plan(&wanted, &world);
+        for step in plan.steps().iter().filter(|step| matches!(Target::of(&step.id), Target::Machine(_))) {
+            prop_assert_eq!(step.destructive, matches!(step.action, Action::Delete | Action::Replace));
+        }
+        if !findings.is_empty() {
+            let rules = ["quorum", "fixed-setting", "version-skew"];
+            prop_assert!(findings.iter().all(|finding| rules.contains(&finding.rule.as_str())), "{findings:?}");
+            return Ok(Ending::Refused);
+        }
+        carry_out(&plan, after, &mut world, choices, limit);
+    }
+    let is_dead = |name: &String| world.machines[name].health == Health::Dead && wanted.machine(name).is_some();
+    if !world.has_quorum() || world.machines.keys().any(is_dead) {
+        return Ok(Ending::Stuck);
+    }
+    prop_assert_eq!(changes(&plan(&wanted, &world).0), [""; 0]);
+    prop_assert_eq!(world.members.len(), after.control_planes);
+    prop_assert_eq!(world.nodes.len(), after.control_planes + after.workers);
+    Ok(Ending::Converged)
+}
+
+#[test]
+fn any_change_to_any_world_is_safe_and_converges() {
+    let endings = RefCell::new(Vec::new());
+    proptest!(config(), |(
         before in any_shape(),
         after in any_shape(),
         mishaps in prop::collection::vec((any::<Index>(), select(&[Some(Health::Stopped), Some(Health::Dead), None][..])), 0..3),
         choices in prop::collection::vec(any::<Index>(), 7),
         cut_off in prop::option::of(1..40usize),
-    ) {
+    )| {
         let mut world = made(&before, &choices);
         prop_assert_eq!(changes(&plan(&before.wanted(), &world).0), [""; 0]);
         let names: Vec<_> = world.machines.keys().cloned().collect();
@@ -133,27 +174,19 @@ proptest! {
                 _ => drop(world.machines.remove(index.get(&names))),
             }
         }
-        let wanted = after.wanted();
-        // One run may be cut off, and one may only bring the machines up for an upgrade.
-        for limit in cut_off.into_iter().chain([usize::MAX; 2]) {
-            let (plan, findings) = plan(&wanted, &world);
-            for step in plan.steps().iter().filter(|step| matches!(Target::of(&step.id), Target::Machine(_))) {
-                prop_assert_eq!(step.destructive, matches!(step.action, Action::Delete | Action::Replace));
-            }
-            if !findings.is_empty() {
-                let rules = ["quorum", "fixed-setting", "version-skew"];
-                prop_assert!(findings.iter().all(|finding| rules.contains(&finding.rule.as_str())), "{findings:?}");
-                return Ok(());
-            }
-            carry_out(&plan, &after, &mut world, &choices, limit);
-        }
-        let is_dead = |name: &String| world.machines[name].health == Health::Dead && wanted.machine(name).is_some();
-        if world.has_quorum() && !world.machines.keys().any(is_dead) {
-            prop_assert_eq!(changes(&plan(&wanted, &world).0), [""; 0]);
-            prop_assert_eq!(world.members.len(), after.control_planes);
-            prop_assert_eq!(world.nodes.len(), after.control_planes + after.workers);
-        }
-    }
+        endings.borrow_mut().push(change(world, &after, &choices, cut_off)?);
+    });
+    let count = |ending| endings.borrow().iter().filter(|one| **one == ending).count();
+    let counts = [Ending::Refused, Ending::Stuck, Ending::Converged].map(count);
+    assert_eq!(
+        counts,
+        [0, 0, 0],
+        "refused, stuck and converged; if the planner is meant to refuse otherwise, count anew"
+    );
+}
+
+proptest! {
+    #![proptest_config(config())]
 
     #[test]
     fn a_healthy_cluster_takes_any_change_of_settings(before in any_shape(), switches: [bool; 4], choices in prop::collection::vec(any::<Index>(), 7)) {
