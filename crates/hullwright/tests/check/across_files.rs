@@ -67,9 +67,14 @@ fn a_renamed_release_is_installed_anew() {
     assert_eq!(lab.check(0).found(), ["deletes-data PersistentVolumeClaim/data", "release-reinstalled"]);
 }
 
-#[test]
-fn the_files_of_other_stages_are_validated_too() {
-    let lab = Lab::project("machines: {all: {role: control-plane, count: 1, userdata: init.yaml}}");
-    lab.before("init.yaml", "#cloud-config\npackages: [git]\n").after("init.yaml", "#cloud-config\npackages: [git\n");
-    assert_eq!(lab.check(1).finding("userdata")["file"], "init.yaml");
+mod pure {
+    use super::*;
+
+    #[test]
+    fn the_files_of_other_stages_are_validated_too() {
+        let lab = Lab::project("machines: {all: {role: control-plane, count: 1, userdata: init.yaml}}");
+        lab.before("init.yaml", "#cloud-config\npackages: [git]\n")
+            .after("init.yaml", "#cloud-config\npackages: [git\n");
+        assert_eq!(lab.check(1).finding("userdata")["file"], "init.yaml");
+    }
 }

@@ -32,18 +32,6 @@ fn repository() -> Lab {
 }
 
 #[test]
-fn a_change_that_touches_no_unit_starts_no_server() {
-    let lab = repository();
-    let mut command = lab.command(&["-C", "after/deploy", "check", "--format", "json"]);
-    let report = Report(Run::of(command.env("HULLWRIGHT_ETCD", "/no/such/etcd")).exits(0).json());
-    assert_eq!(report.unit("workload/app")["status"], "unchanged");
-    assert!(text(&report.0["base"]).starts_with("the merge base with main"));
-    // The same setting stops a run that does need the server.
-    let mut command = lab.command(&["-C", "after/deploy", "check", "--base", "main"]);
-    Run::of(command.env("HULLWRIGHT_ETCD", "/no/such/etcd")).exits(2).says("/no/such/etcd");
-}
-
-#[test]
 fn uncommitted_work_is_checked_and_left_as_it_is() {
     let lab = repository();
     lab.change("deploy/app/all.yaml", "a: one", "a: three").after("untracked.txt", "mine");
@@ -75,23 +63,42 @@ fn the_base_is_known_by_the_remote_of_the_work_tree() {
     run.says("::error file=deploy/app/all.yaml,line=7,title=refused::the API server refuses ConfigMap/fixed");
 }
 
-#[test]
-fn a_missing_base_says_what_to_fetch() {
-    let lab = repository();
-    let url = format!("file://{}", lab.files.path("after").display());
-    git(&lab, "after", &["switch", "main"]);
-    git(&lab, ".", &["clone", "--depth=1", "--branch=feature", &url, "shallow"]);
-    lab.run(&["-C", "shallow/deploy", "check"]).exits(2).says("this clone is shallow").says("git fetch --unshallow");
-    git(&lab, "shallow", &["fetch", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*"]);
-    lab.run(&["-C", "shallow/deploy", "check"]).exits(0).says("the merge base with origin/main");
-    lab.run(&["-C", "after/deploy", "check", "--base", "mian"]).exits(2).says("git knows no revision `mian`");
-    lab.run(&["-C", "after/deploy", "check", "--base-dir", "nowhere"]).exits(2).says("nowhere is not a folder");
-}
+mod pure {
+    use super::*;
 
-#[test]
-fn nothing_to_check_is_no_pass_and_a_new_project_file_answers_for_itself() {
-    let lab = Lab::new();
-    lab.both("README.md", "Words.\n").check_with(&[]).exits(2).says("entry point");
-    lab.after("hullwright.yaml", "{version: 1, name: lab, workloads: {app: {path: nowhere}}}");
-    assert_eq!(lab.check(1).finding("missing-file")["new"], true);
+    #[test]
+    fn a_change_that_touches_no_unit_starts_no_server() {
+        let lab = repository();
+        let mut command = lab.command(&["-C", "after/deploy", "check", "--format", "json"]);
+        let report = Report(Run::of(command.env("HULLWRIGHT_ETCD", "/no/such/etcd")).exits(0).json());
+        assert_eq!(report.unit("workload/app")["status"], "unchanged");
+        assert!(text(&report.0["base"]).starts_with("the merge base with main"));
+        // The same setting stops a run that does need the server.
+        let mut command = lab.command(&["-C", "after/deploy", "check", "--base", "main"]);
+        Run::of(command.env("HULLWRIGHT_ETCD", "/no/such/etcd")).exits(2).says("/no/such/etcd");
+    }
+
+    #[test]
+    fn a_missing_base_says_what_to_fetch() {
+        let lab = repository();
+        let url = format!("file://{}", lab.files.path("after").display());
+        git(&lab, "after", &["switch", "main"]);
+        git(&lab, ".", &["clone", "--depth=1", "--branch=feature", &url, "shallow"]);
+        lab.run(&["-C", "shallow/deploy", "check"])
+            .exits(2)
+            .says("this clone is shallow")
+            .says("git fetch --unshallow");
+        git(&lab, "shallow", &["fetch", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*"]);
+        lab.run(&["-C", "shallow/deploy", "check"]).exits(0).says("the merge base with origin/main");
+        lab.run(&["-C", "after/deploy", "check", "--base", "mian"]).exits(2).says("git knows no revision `mian`");
+        lab.run(&["-C", "after/deploy", "check", "--base-dir", "nowhere"]).exits(2).says("nowhere is not a folder");
+    }
+
+    #[test]
+    fn nothing_to_check_is_no_pass_and_a_new_project_file_answers_for_itself() {
+        let lab = Lab::new();
+        lab.both("README.md", "Words.\n").check_with(&[]).exits(2).says("entry point");
+        lab.after("hullwright.yaml", "{version: 1, name: lab, workloads: {app: {path: nowhere}}}");
+        assert_eq!(lab.check(1).finding("missing-file")["new"], true);
+    }
 }

@@ -114,20 +114,6 @@ fn only_the_charts_own_value_overrides_its_variable() {
 }
 
 #[test]
-fn the_readmes_commands_replace_the_key() {
-    let (lab, sops, readme) = (copy_of("flux-release"), fetch(Program::Sops), readme());
-    let commands = readme.split("```sh\n").find(|block| block.starts_with("age-keygen")).unwrap();
-    let commands = commands.split("```").next().unwrap();
-    let script = format!("sops() {{ \"$0\" \"$@\"; }}\n{commands}sops decrypt apps/login.sops.yaml");
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", &script]).arg(sops).current_dir(lab.files.path("after")).env("SOPS_AGE_KEY_FILE", "age.key");
-    let secret = yaml::parse_one(&Run::of(&mut shell).exits(0).stdout).unwrap().to_json();
-    let login = format!("/:member:{}\n", secret["stringData"]["password"].as_str().unwrap());
-    let rendered = lab.run(&["-C", "after", "render", "noticeboard", "--trust", "--show-secrets"]);
-    rendered.exits(0).says(&BASE64_STANDARD.encode(login));
-}
-
-#[test]
 #[ignore = "reads the shared corpus"]
 fn shared_homelab_passes_with_its_addons_charts() {
     let (lab, corpus) = (copy_of("homelab"), shared().join("corpus"));
@@ -151,4 +137,22 @@ fn shared_homelab_passes_with_its_addons_charts() {
     let unchecked = report.list("units").iter().flat_map(|unit| unit["unchecked"].as_array().unwrap());
     let behind_a_webhook = ["IPAddressPool/default", "L2Advertisement/default"];
     assert_eq!(unchecked.map(|entry| text(&entry["object"])).collect::<Vec<_>>(), behind_a_webhook);
+}
+
+mod pure {
+    use super::*;
+
+    #[test]
+    fn the_readmes_commands_replace_the_key() {
+        let (lab, sops, readme) = (copy_of("flux-release"), fetch(Program::Sops), readme());
+        let commands = readme.split("```sh\n").find(|block| block.starts_with("age-keygen")).unwrap();
+        let commands = commands.split("```").next().unwrap();
+        let script = format!("sops() {{ \"$0\" \"$@\"; }}\n{commands}sops decrypt apps/login.sops.yaml");
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &script]).arg(sops).current_dir(lab.files.path("after")).env("SOPS_AGE_KEY_FILE", "age.key");
+        let secret = yaml::parse_one(&Run::of(&mut shell).exits(0).stdout).unwrap().to_json();
+        let login = format!("/:member:{}\n", secret["stringData"]["password"].as_str().unwrap());
+        let rendered = lab.run(&["-C", "after", "render", "noticeboard", "--trust", "--show-secrets"]);
+        rendered.exits(0).says(&BASE64_STANDARD.encode(login));
+    }
 }

@@ -1,6 +1,7 @@
 //! One change in every format.
 
 use crate::lab::{Lab, config_map, object, queue};
+use crate::support::snapshot;
 
 fn change() -> Lab {
     let lab = Lab::project("workloads: {app: {path: my app}}");
@@ -18,6 +19,7 @@ fn text_quotes_the_line_and_says_what_was_not_checked() {
     let run = run.says("-    tier: front").says("Queue/orders of workload/app: no unit defines Queue");
     assert!(!run.stdout.contains(['\u{1b}']) && !run.stdout.contains("ConfigMap/same"));
     assert!(run.stdout.ends_with("0 unchanged. Not checked: 0 units and 1 object.\n"), "{}", run.stdout);
+    snapshot("check/text.txt", &run.stdout);
 }
 
 #[test]
@@ -29,12 +31,14 @@ fn markdown_keeps_the_repositorys_text_inside_code() {
         inside ^= line.starts_with("````");
         assert!(inside || !line.contains("<b>"), "{line}");
     }
-    run.says("<b>").says("<details><summary>Not checked</summary>");
+    snapshot("check/markdown.md", &run.says("<b>").says("<details><summary>Not checked</summary>").stdout);
 }
 
 #[test]
 fn sarif_has_the_rule_the_place_and_the_gaps() {
-    let sarif = change().check_with(&["--format", "sarif"]).exits(1).json();
+    let printed = change().check_with(&["--format", "sarif"]).exits(1);
+    snapshot("check/sarif.json", &printed.stdout.replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+    let sarif = printed.json();
     let (run, result) = (&sarif["runs"][0], &sarif["runs"][0]["results"][0]);
     assert_eq!(sarif["version"], "2.1.0");
     assert_eq!(run["tool"]["driver"]["rules"][0]["id"], result["ruleId"]);
@@ -52,4 +56,15 @@ fn junit_fails_the_unit_and_skips_what_is_unchecked() {
         run.says(r#"<testcase name="workload/app""#).says("<failure message=\"the API server refuses Service/web");
     let run = run.says(r#"<testcase name="Queue/orders of workload/app""#).says("<skipped message=").says("&lt;b&gt;");
     assert!(!run.stdout.contains("<b>") && !run.stdout.contains('\u{1b}'));
+    snapshot("check/junit.xml", &run.stdout);
+}
+
+#[test]
+fn json_has_every_key() {
+    snapshot("check/json.json", &change().check_with(&["--format", "json"]).exits(1).stdout);
+}
+
+#[test]
+fn github_annotates_the_line() {
+    snapshot("check/github.txt", &change().check_with(&["--format", "github"]).exits(1).stdout);
 }

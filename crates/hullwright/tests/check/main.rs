@@ -6,7 +6,6 @@ mod support;
 mod across_files;
 mod base;
 mod cases;
-mod docs;
 mod examples;
 mod formats;
 mod gitops;

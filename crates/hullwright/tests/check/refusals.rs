@@ -135,3 +135,20 @@ fn a_first_install_brings_its_own_namespace_kinds_and_pods() {
     assert_eq!(report.found(), ["refused Queue/large"]);
     assert!(text(&report.0["assumptions"][0]).contains("first install"));
 }
+
+#[test]
+fn a_changed_schema_is_in_force_where_a_policy_admits_no_other_crd() {
+    let lab = Lab::project("workloads: {ground: {path: ground}, queue: {path: queue, needs: [ground]}}");
+    let policy = "spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [apiextensions.k8s.io], apiVersions: [v1], resources: ['*'], operations: ['*']}]
+  validations: [{expression: object.spec.group == 'lab.example'}]";
+    let rules = [
+        ("ValidatingAdmissionPolicy", policy),
+        ("ValidatingAdmissionPolicyBinding", "spec: {policyName: own, validationActions: [Deny]}"),
+    ];
+    let rules = rules.map(|(kind, spec)| object("admissionregistration.k8s.io/v1", kind, "own", spec));
+    lab.both("ground/all.yaml", &(rules.concat() + &queue_crd())).both("queue/all.yaml", &queue("orders", 4));
+    lab.change("ground/all.yaml", "maximum: 9", "maximum: 5").change("queue/all.yaml", "size: 4", "size: 8");
+    assert_eq!(lab.check(1).found(), ["refused Queue/orders"]);
+}

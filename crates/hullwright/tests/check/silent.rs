@@ -57,13 +57,17 @@ fn an_object_that_overwrites_its_twin_is_named() {
     assert_eq!(report.finding("repeated-object")["file"], "app/b.yaml");
 }
 
-#[test]
-fn a_field_that_is_given_twice_is_named_even_if_the_object_stays_the_same() {
-    let lab = Lab::project("workloads: {app: {path: app}}");
-    let old = config_map("old", "data: {a: one}\ndata: {b: two}");
-    let merged = config_map("merged", "data: {<<: {a: one}, a: two}");
-    lab.both("app/old.yaml", &(old + &merged)).both("app/new.yaml", &config_map("new", "data: {a: one}"));
-    let report = lab.after("app/new.yaml", &config_map("new", "data: {b: two}\ndata: {a: one}")).check(0);
-    assert_eq!(report.found(), ["repeated-field ConfigMap/new"]);
-    assert_eq!(place(report.finding("repeated-field")), "app/new.yaml:7");
+mod pure {
+    use super::*;
+
+    #[test]
+    fn a_field_that_is_given_twice_is_named_even_if_the_object_stays_the_same() {
+        let lab = Lab::project("workloads: {app: {path: app}}");
+        let old = config_map("old", "data: {a: one}\ndata: {b: two}");
+        let merged = config_map("merged", "data: {<<: {a: one}, a: two}");
+        lab.both("app/old.yaml", &(old + &merged)).both("app/new.yaml", &config_map("new", "data: {a: one}"));
+        let report = lab.after("app/new.yaml", &config_map("new", "data: {b: two}\ndata: {a: one}")).check(0);
+        assert_eq!(report.found(), ["repeated-field ConfigMap/new"]);
+        assert_eq!(place(report.finding("repeated-field")), "app/new.yaml:7");
+    }
 }

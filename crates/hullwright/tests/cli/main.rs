@@ -1,16 +1,22 @@
-//! The commands, as far as they go without a cluster.
+//! The commands, as far as they go without nodes. Tests in a module `server` start an API server.
 
+#[path = "../support/shop.rs"]
+mod shop;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod addons;
 mod backends;
 mod downloads;
+mod gitops;
 mod graph;
+mod log;
 mod playbooks;
 mod refusals;
 mod report;
+mod snapshots;
 mod stacks;
+mod stored;
 
 use support::Sandbox;
 

@@ -82,58 +82,68 @@ fn local_project(cluster: &Cluster, more: &str) -> Sandbox {
     sandbox
 }
 
-#[test]
-fn one_runs_again_only_when_something_changed() {
-    let cluster = Cluster::start();
-    let sandbox = local_project(&cluster, "playbooks: {site: {path: site.yml, vars: {password: {file: secret}}}}");
-    let secret = format!("{} {{{{ 7 * 7 }}}} \"ü'", std::process::id());
-    sandbox.write("site.yml", LOCAL_PLAY).write("secret", &secret);
-    sandbox.write(
-        "roles/note/tasks/main.yml",
-        "- template: {src: note.j2, dest: '{{ playbook_dir }}/note'}\n- debug: {var: password}",
-    );
-    sandbox.write("roles/note/templates/note.j2", "is {{ password }}");
-    let run = sandbox.run(&["apply", "--yes"]).exits(0).says("playbook/site: Look around").says("localhost: ***");
-    assert_eq!(sandbox.read("note"), format!("is {secret}"));
-    let arguments = String::from_utf8_lossy(&fs_err::read(sandbox.path("arguments")).unwrap()).into_owned();
-    assert!(arguments.contains("ansible-playbook") && !arguments.contains(&secret) && !run.stderr.contains(&secret));
-    assert!(sandbox.read("seen-kubeconfig").contains("https://127.0.0.1:"));
+mod server {
+    use super::*;
 
-    // The record is in the cluster, so a colleague's checkout knows it too.
-    sandbox.write("unrelated.yml", "a: 1");
-    fs_err::remove_dir_all(sandbox.path(".hullwright")).unwrap();
-    copy_of(sandbox.root()).run(&["plan", "--exit-code"]).exits(0);
-    sandbox.write("roles/note/templates/note.j2", "was {{ password }}");
-    sandbox.run(&["plan", "--exit-code"]).exits(3).says("its files changed");
-    sandbox.write("secret", "another-secret");
-    sandbox.run(&["plan"]).exits(0).says("its files and variables changed");
-    sandbox.write("secret", &secret).write("roles/note/templates/note.j2", "is {{ password }}");
-    sandbox.run(&["plan", "--exit-code"]).exits(0);
+    #[test]
+    fn one_runs_again_only_when_something_changed() {
+        let cluster = Cluster::start();
+        let sandbox = local_project(&cluster, "playbooks: {site: {path: site.yml, vars: {password: {file: secret}}}}");
+        let secret = format!("{} {{{{ 7 * 7 }}}} \"ü'", std::process::id());
+        sandbox.write("site.yml", LOCAL_PLAY).write("secret", &secret);
+        sandbox.write(
+            "roles/note/tasks/main.yml",
+            "- template: {src: note.j2, dest: '{{ playbook_dir }}/note'}\n- debug: {var: password}",
+        );
+        sandbox.write("roles/note/templates/note.j2", "is {{ password }}");
+        let run = sandbox.run(&["apply", "--yes"]).exits(0).says("playbook/site: Look around").says("localhost: ***");
+        assert_eq!(sandbox.read("note"), format!("is {secret}"));
+        let arguments = String::from_utf8_lossy(&fs_err::read(sandbox.path("arguments")).unwrap()).into_owned();
+        assert!(
+            arguments.contains("ansible-playbook") && !arguments.contains(&secret) && !run.stderr.contains(&secret)
+        );
+        assert!(sandbox.read("seen-kubeconfig").contains("https://127.0.0.1:"));
 
-    sandbox.write("site.yml", format!("{LOCAL_PLAY}    - {{name: Give up, fail: {{msg: 'no {{{{ password }}}}'}}}}\n"));
-    sandbox.run(&["apply", "--yes"]).exits(1).says("failed: site.yml:10: `Give up` failed on localhost: no ***\n");
-    sandbox.write("site.yml", LOCAL_PLAY);
-    expect(&json(&sandbox, &["apply", "--yes"], 0), [("playbook/site", "run done")]);
-    expect(&json(&sandbox, &["destroy", "--yes"], 0), [("playbook/site", "delete done")]);
-    expect(&json(&sandbox, &["plan"], 0), [("playbook/site", "run")]);
-}
+        // The record is in the cluster, so a colleague's checkout knows it too.
+        sandbox.write("unrelated.yml", "a: 1");
+        fs_err::remove_dir_all(sandbox.path(".hullwright")).unwrap();
+        copy_of(sandbox.root()).run(&["plan", "--exit-code"]).exits(0);
+        sandbox.write("roles/note/templates/note.j2", "was {{ password }}");
+        sandbox.run(&["plan", "--exit-code"]).exits(3).says("its files changed");
+        sandbox.write("secret", "another-secret");
+        sandbox.run(&["plan"]).exits(0).says("its files and variables changed");
+        sandbox.write("secret", &secret).write("roles/note/templates/note.j2", "is {{ password }}");
+        sandbox.run(&["plan", "--exit-code"]).exits(0);
 
-#[test]
-fn a_play_without_hosts_or_without_end_fails_and_holds_back_the_next_stage() {
-    let cluster = Cluster::start();
-    let sandbox = local_project(
-        &cluster,
-        "playbooks: {site: {path: site.yml, timeout: 10m}}\nworkloads: {notes: {path: notes.yaml}}",
-    );
-    sandbox.write("notes.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: notes}}");
-    sandbox.write("site.yml", "- hosts: masters\n  tasks: [ping: {}]\n");
-    let run = json(&sandbox, &["apply", "--yes"], 1);
-    expect(&run, [("playbook/site", "run failed"), ("workload/notes", "create skipped")]);
-    assert_eq!(entry(&run, "playbook/site")["error"], "site.yml:1: the play for `masters` matches no host");
+        sandbox.write(
+            "site.yml",
+            format!("{LOCAL_PLAY}    - {{name: Give up, fail: {{msg: 'no {{{{ password }}}}'}}}}\n"),
+        );
+        sandbox.run(&["apply", "--yes"]).exits(1).says("failed: site.yml:10: `Give up` failed on localhost: no ***\n");
+        sandbox.write("site.yml", LOCAL_PLAY);
+        expect(&json(&sandbox, &["apply", "--yes"], 0), [("playbook/site", "run done")]);
+        expect(&json(&sandbox, &["destroy", "--yes"], 0), [("playbook/site", "delete done")]);
+        expect(&json(&sandbox, &["plan"], 0), [("playbook/site", "run")]);
+    }
 
-    let pause = format!("600.{}", std::process::id());
-    sandbox.write("site.yml", format!("- {{hosts: localhost, gather_facts: false, tasks: [command: sleep {pause}]}}"));
-    sandbox.edit("hullwright.yaml", "10m", "5s");
-    sandbox.run(&["apply", "--yes"]).exits(1).says("did not finish within its `timeout` of 5 s");
-    Run::of(Command::new("pgrep").args(["-f", &format!("sleep {pause}")])).exits(1);
+    #[test]
+    fn a_play_without_hosts_or_without_end_fails_and_holds_back_the_next_stage() {
+        let cluster = Cluster::start();
+        let sandbox = local_project(
+            &cluster,
+            "playbooks: {site: {path: site.yml, timeout: 10m}}\nworkloads: {notes: {path: notes.yaml}}",
+        );
+        sandbox.write("notes.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: notes}}");
+        sandbox.write("site.yml", "- hosts: masters\n  tasks: [ping: {}]\n");
+        let run = json(&sandbox, &["apply", "--yes"], 1);
+        expect(&run, [("playbook/site", "run failed"), ("workload/notes", "create skipped")]);
+        assert_eq!(entry(&run, "playbook/site")["error"], "site.yml:1: the play for `masters` matches no host");
+
+        let pause = format!("600.{}", std::process::id());
+        sandbox
+            .write("site.yml", format!("- {{hosts: localhost, gather_facts: false, tasks: [command: sleep {pause}]}}"));
+        sandbox.edit("hullwright.yaml", "10m", "5s");
+        sandbox.run(&["apply", "--yes"]).exits(1).says("did not finish within its `timeout` of 5 s");
+        Run::of(Command::new("pgrep").args(["-f", &format!("sleep {pause}")])).exits(1);
+    }
 }

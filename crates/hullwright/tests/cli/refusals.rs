@@ -51,17 +51,6 @@ fn a_fault_in_a_file_that_the_project_names_stops_the_plan() {
 }
 
 #[test]
-fn a_release_that_the_server_would_refuse_stops_the_plan_before_any_machine() {
-    let sandbox = example();
-    sandbox.edit("hullwright.yaml", "      message:", "      nodePort: 80\n      message:");
-    let plan = sandbox.run(&["plan", "--format", "json"]).exits(1).says("not in the valid range").json();
-    assert_eq!(
-        (&plan["findings"][0]["object"], &plan["steps"][1]["action"]),
-        (&"Service/web".into(), &"create".into())
-    );
-}
-
-#[test]
 fn without_root_apply_and_doctor_say_so() {
     let sandbox = example();
     // Another user may not be able to enter the checkout. `cp` copies it, so that no thread here holds it open.
@@ -102,4 +91,19 @@ fn misuse_is_refused() {
         .run(&["destroy", "--yes"])
         .exits(2)
         .says("does not hold a cluster id");
+}
+
+mod server {
+    use super::*;
+
+    #[test]
+    fn a_release_that_the_server_would_refuse_stops_the_plan_before_any_machine() {
+        let sandbox = example();
+        sandbox.edit("hullwright.yaml", "      message:", "      nodePort: 80\n      message:");
+        let plan = sandbox.run(&["plan", "--format", "json"]).exits(1).says("not in the valid range").json();
+        assert_eq!(
+            (&plan["findings"][0]["object"], &plan["steps"][1]["action"]),
+            (&"Service/web".into(), &"create".into())
+        );
+    }
 }

@@ -1,12 +1,12 @@
 //! The seeded fault suite: a cluster's life, with hullwright killed, nodes cut off and the disk full on the way.
 //!
-//! `HULLWRIGHT_TEST_SEED` picks the moments and the delays. The sample takes one fault in each stage; `scripts/test-faults`
-//! takes them all.
+//! `HULLWRIGHT_TEST_SEED` picks the delays. `faults` has the sample that every run takes.
 
 use std::time::Duration;
 
 use crate::background::Background;
-use crate::lab::{Lab, eventually, fetch, local_dir};
+use crate::faults::{FILL_THE_DISK, FREE_THE_DISK, SMALL_DISK, settles};
+use crate::lab::{Lab, eventually, fetch};
 
 const APPLY: [&str; 3] = ["apply", "--yes", "--allow-destroy"];
 
@@ -14,7 +14,7 @@ const APPLY: [&str; 3] = ["apply", "--yes", "--allow-destroy"];
 enum Fault {
     /// SIGKILL, soon after hullwright has said this.
     Kill(&'static str),
-    /// That machine's network is away for a while, from when hullwright says this.
+    /// That machine's network is away from when hullwright says this, until it has noticed.
     Cut(&'static str, &'static str),
     /// The state folder's disk fills when hullwright says this.
     Fill(&'static str),
@@ -83,40 +83,29 @@ impl Life<'_> {
             let moments: Vec<_> = due.iter().map(|(Kill(moment) | Cut(moment, _) | Fill(moment))| *moment).collect();
             let mut run = Background::start(lab, command);
             let Some(position) = run.first_of(&moments) else {
-                return assert_eq!(run.end(lab, "0"), Some(0), "the run before {due:?} failed: {}", lab.read("out"));
+                return assert_eq!(run.end("0"), Some(0), "the run before {due:?} failed: {}", lab.read("out"));
             };
             match due.remove(position) {
                 Kill(_) => {
                     std::thread::sleep(delay);
-                    run.end(lab, "KILL");
+                    run.end("KILL");
                 }
                 Cut(_, machine) => {
                     std::thread::sleep(delay);
                     lab.cable(machine, "down");
-                    std::thread::sleep(Duration::from_secs(40));
+                    run.first_of(&["trying again", &format!("node/{machine}: waiting until the node is Ready")]);
                     lab.cable(machine, "up");
-                    run.end(lab, "KILL");
+                    run.end("KILL");
                 }
                 Fill(_) => {
-                    lab.shell("cat /dev/zero >lab/.hullwright/ballast || true");
-                    run.end(lab, "0");
+                    lab.shell(FILL_THE_DISK);
+                    run.end("0");
                     let said = lab.read("out");
                     assert!(!said.contains("Stopped:") || said.contains("No space left"), "it hides the cause: {said}");
-                    lab.shell("rm lab/.hullwright/ballast");
+                    lab.shell(FREE_THE_DISK);
                 }
             }
         }
-    }
-
-    /// One more `apply` must leave exactly these machines, as Ready nodes.
-    fn settles(&self, machines: &[&str]) {
-        let lab = &self.lab;
-        lab.converge();
-        assert_eq!(lab.nodes(), machines.iter().map(|name| format!("{name}=True")).collect::<Vec<_>>().join(" "));
-        let id = lab.cluster_id("lab");
-        let disks = lab.shell(&format!("ls '{}'/clusters/{id}/machines | xargs", local_dir().display()));
-        assert_eq!(disks.replace("lab-", ""), machines.join(" "));
-        assert_eq!(lab.shell("ls /run/hullwright"), id, "there is one cluster");
     }
 
     fn has_its_data(&self) {
@@ -138,11 +127,11 @@ fn live([create, grow, shrink, upgrade, destroy]: &mut [Vec<Fault>; 5], dice: &m
     life.lab.change("workers: 2", "workers: 1").change("1.34.3", "1.33.4");
     life.lab.change("egress: false", "egress: false, subnet: 10.80.0.0/24");
     fetch(&life.lab, "lab");
-    life.lab.shell("mkdir lab/.hullwright; mount -t tmpfs -o size=64m tmpfs lab/.hullwright");
+    life.lab.shell(SMALL_DISK);
     let empty_host = life.lab.footprint();
 
     life.suffer(&APPLY, create);
-    life.settles(&["control-1", "workers-1"]);
+    settles(&life.lab, &["control-1", "workers-1"]);
     life.lab.kubectl(&["create", "configmap", "kept", "--from-literal=word=survives"]);
     life.lab.on("lab-workers-1", "echo survives >/srv/kept");
 
@@ -151,16 +140,16 @@ fn live([create, grow, shrink, upgrade, destroy]: &mut [Vec<Fault>; 5], dice: &m
         .change("count: 1", "count: 3")
         .change("1.33.4", "1.33.4\n  endpoint: 10.80.0.250");
     life.suffer(&APPLY, grow);
-    life.settles(&["control-1", "control-2", "control-3", "workers-1", "workers-2"]);
+    settles(&life.lab, &["control-1", "control-2", "control-3", "workers-1", "workers-2"]);
 
     life.lab.change("workers: 2", "workers: 1").change("count: 3", "count: 1");
     life.suffer(&APPLY, shrink);
-    life.settles(&["control-1", "workers-1"]);
+    settles(&life.lab, &["control-1", "workers-1"]);
     life.has_its_data();
 
     life.lab.change("1.33.4", "1.34.3");
     life.suffer(&APPLY, upgrade);
-    life.settles(&["control-1", "workers-1"]);
+    settles(&life.lab, &["control-1", "workers-1"]);
     life.has_its_data();
     assert_eq!(life.lab.kubectl(&["get", "nodes", "-o", "jsonpath={..kubeletVersion}"]), "v1.34.3 v1.34.3");
 
@@ -170,13 +159,7 @@ fn live([create, grow, shrink, upgrade, destroy]: &mut [Vec<Fault>; 5], dice: &m
 }
 
 #[test]
-fn a_sample_of_faults() {
-    let mut dice = Dice::seeded();
-    live_through(STAGES.map(|faults| vec![faults[dice.draw(faults.len())]]), dice);
-}
-
-#[test]
-#[ignore = "long; scripts/test-faults runs it"]
-fn every_fault() {
+#[ignore = "in the long suite"]
+fn long_every_fault() {
     live_through(STAGES.map(<[Fault]>::to_vec), Dice::seeded());
 }

@@ -1,22 +1,18 @@
 //! Three control planes behind an endpoint: getting there from one, losing one, and going back.
 
+use crate::background::Background;
+use crate::faults::settles;
 use crate::lab::{Lab, eventually};
 
 const ENDPOINT: &str = "10.79.0.250";
 const ALL: [&str; 3] = ["lab-control-1", "lab-control-2", "lab-control-3"];
 
-/// Each stage leaves the cluster as the next one expects it.
-#[test]
-fn from_one_control_plane_to_three_and_back() {
-    let lab = Lab::alone();
-    lab.change("workers: 2", "workers: 1").change("egress: false", "egress: false, subnet: 10.79.0.0/24").converge();
-    lab.kubectl(&["create", "configmap", "kept", "--from-literal=word=survives"]);
-    grows_to_three(&lab);
-    survives_the_death_of_the_endpoints_holder(&lab);
-    keeps_its_quorum(&lab);
-    shrinks_to_another_one(&lab);
-    assert_eq!(lab.kubectl(&["get", "configmap", "kept", "-o", "jsonpath={.data.word}"]), "survives");
-    lab.destroy("lab");
+/// For a cluster in 10.79.0.0/24 with one worker and the ConfigMap `kept`.
+pub fn from_one_to_three_and_back(lab: &Lab) {
+    grows_to_three(lab);
+    survives_the_death_of_the_endpoints_holder(lab);
+    keeps_its_quorum(lab);
+    shrinks_to_another_one(lab);
 }
 
 fn members(lab: &Lab, on: &str) -> usize {
@@ -29,12 +25,15 @@ fn grows_to_three(lab: &Lab) {
     lab.change("count: 1", "count: 3");
     lab.hullwright(&["plan"]).exits(2).says("need an address that they share");
     lab.change("  version: 1.34.3", &format!("  version: 1.34.3\n  endpoint: {ENDPOINT}"));
-    let done = lab.converge();
-    assert_eq!(
-        (done["control-plane/lab-control-1"].as_str(), done["node/lab-control-3"].as_str()),
-        ("update", "create")
-    );
-    assert_eq!(lab.nodes(), "control-1=True control-2=True control-3=True workers-1=True");
+    lab.plans("scale-control-planes");
+
+    // A node that is cut off is waited for, and then a join that is cut off is made again.
+    let apply = Background::until(lab, "runtime/lab-control-3: create");
+    lab.cable(ALL[2], "down");
+    let apply = apply.hears("trying again: cannot reach lab-control-3");
+    lab.cable(ALL[2], "up");
+    apply.hears("node/lab-control-3: kubeadm join").end("KILL");
+    settles(lab, &["control-1", "control-2", "control-3", "workers-1"]);
     assert!(lab.read("kubeconfig").contains(&format!("https://{ENDPOINT}:6443")));
     assert_eq!(members(lab, ALL[2]), 3);
     let proxys_hosts = "cat /etc/hosts /var/lib/kubelet/pods/*/etc-hosts | grep api.hullwright | sort -u";
@@ -72,6 +71,7 @@ fn shrinks_to_another_one(lab: &Lab) {
     eventually("the cluster to miss the node", || !lab.nodes().contains("control-3=True"));
     lab.change("count: 3", "count: 1\n    firstIndex: 2");
     lab.hullwright(&["plan"]).exits(0).says("it is down, so it is not drained");
-    lab.converge();
-    assert_eq!((lab.nodes().as_str(), members(lab, ALL[1])), ("control-2=True workers-1=True", 1));
+    Background::until(lab, "node/lab-control-1: leaving etcd").end("KILL");
+    settles(lab, &["control-2", "workers-1"]);
+    assert_eq!(members(lab, ALL[1]), 1);
 }

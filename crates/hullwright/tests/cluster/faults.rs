@@ -1,7 +1,12 @@
 //! Runs that are cut off or collide, and machines that are not what they should be.
 
 use crate::background::Background;
-use crate::lab::{Lab, eventually};
+use crate::control_planes;
+use crate::lab::{Lab, eventually, local_dir};
+
+pub const SMALL_DISK: &str = "mkdir lab/.hullwright; mount -t tmpfs -o size=64m tmpfs lab/.hullwright";
+pub const FILL_THE_DISK: &str = "cat /dev/zero >lab/.hullwright/ballast || true";
+pub const FREE_THE_DISK: &str = "rm lab/.hullwright/ballast";
 
 #[test]
 fn destroy_clears_a_half_finished_apply() {
@@ -10,33 +15,67 @@ fn destroy_clears_a_half_finished_apply() {
     for moment in
         ["provider/local: create", "machine/lab-workers-2: create", "waiting for SSH", "cluster/api: kubeadm init"]
     {
-        Background::until(&lab, moment).end(&lab, "KILL");
+        Background::until(&lab, moment).end("KILL");
         lab.destroy("lab");
         eventually(&format!("the host to be empty after a kill at {moment:?}"), || lab.footprint() == empty_host);
     }
 }
 
+/// Each stage leaves the cluster as the next one expects it.
 #[test]
-fn apply_carries_on_after_being_cut_off() {
+fn a_cluster_forms_grows_and_shrinks_through_kills_a_cut_cable_and_a_full_disk() {
     let lab = Lab::new();
-    lab.change("workers: 2", "workers: 1");
-    let first = Background::until(&lab, "waiting for SSH");
+    lab.change("workers: 2", "workers: 1").change("egress: false", "egress: false, subnet: 10.79.0.0/24");
+    lab.shell(SMALL_DISK);
+    let empty_host = lab.footprint();
+    apply_carries_on_after_being_cut_off(&lab);
+    lab.kubectl(&["create", "configmap", "kept", "--from-literal=word=survives"]);
+    lab.on("lab-workers-1", "echo survives >/srv/kept");
+    control_planes::from_one_to_three_and_back(&lab);
+    assert_eq!(lab.kubectl(&["get", "configmap", "kept", "-o", "jsonpath={.data.word}"]), "survives");
+    assert_eq!(lab.on("lab-workers-1", "cat /srv/kept"), "survives");
+
+    let id = lab.cluster_id("lab");
+    Background::start(&lab, &["destroy", "--yes"]).hears("machine/lab-workers-1: delete").end("KILL");
+    lab.hullwright(&["destroy", "--yes"]).exits(0);
+    lab.has_nothing_left("lab", &id);
+    eventually("the host to be empty", || lab.footprint() == empty_host);
+}
+
+fn apply_carries_on_after_being_cut_off(lab: &Lab) {
+    let first = Background::until(lab, "waiting for SSH");
     lab.hullwright(&["apply", "--yes"]).exits(2).says("another hullwright");
     lab.hullwright(&["destroy", "--yes"]).exits(2).says("another hullwright");
-    assert_eq!(first.end(&lab, "INT"), Some(1));
+    assert_eq!(first.end("INT"), Some(1));
     assert!(lab.read("out").contains("run the command again"), "{}", lab.read("out"));
 
-    let second = Background::until(&lab, "cluster/api: kubeadm init");
+    let second = Background::until(lab, "cluster/api: kubeadm init");
     let kubeadm = "until pid=$(pgrep -x kubeadm) && [ -e /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.05; done; kill -KILL $pid";
     lab.on("lab-control-1", kubeadm);
-    second.end(&lab, "0");
+    second.end("0");
     lab.hullwright(&["plan"]).exits(0).says("after a reset");
 
-    Background::until(&lab, "node/lab-workers-1: kubeadm join").end(&lab, "KILL");
+    // The new cluster's kubeconfig finds no room.
+    let third = Background::until(lab, "cluster/api: kubeadm init");
+    lab.shell(FILL_THE_DISK);
+    assert_eq!(third.end("0"), Some(1));
+    assert!(lab.read("out").contains("No space left"), "it hides the cause: {}", lab.read("out"));
+    lab.shell(FREE_THE_DISK);
+
+    Background::until(lab, "node/lab-workers-1: kubeadm join").end("KILL");
     lab.hullwright(&["apply", "--yes"]).exits(0);
     lab.hullwright(&["plan", "--exit-code"]).exits(0);
-    assert_eq!(lab.kubectl(&["get", "nodes", "-o", "name"]), "node/lab-control-1\nnode/lab-workers-1");
-    lab.destroy("lab");
+    settles(lab, &["control-1", "workers-1"]);
+}
+
+/// One more `apply` must leave exactly these machines, as Ready nodes.
+pub fn settles(lab: &Lab, machines: &[&str]) {
+    lab.converge();
+    assert_eq!(lab.nodes(), machines.iter().map(|name| format!("{name}=True")).collect::<Vec<_>>().join(" "));
+    let id = lab.cluster_id("lab");
+    let disks = lab.shell(&format!("ls '{}'/clusters/{id}/machines | xargs", local_dir().display()));
+    assert_eq!(disks.replace("lab-", ""), machines.join(" "));
+    assert_eq!(lab.shell("ls /run/hullwright"), id, "there is one cluster");
 }
 
 #[test]

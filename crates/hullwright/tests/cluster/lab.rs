@@ -1,21 +1,20 @@
 //! A stand-in host for each test: namespaces of its own, with no way out, whose every process ends with the test.
 
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Once, PoisonError, RwLock};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use programs::{KubernetesPart, Program, Programs};
 use serde_json::Value;
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, plan_with_edges, snapshot};
 
-/// Tests run one for each core, but for those that must have the host to themselves.
-static HOST: RwLock<()> = RwLock::new(());
+/// Between two looks at a condition. Each starts programs, and other clusters need the processor.
+const PAUSE: Duration = Duration::from_millis(500);
 const SETTLING: Duration = Duration::from_secs(90);
 const HULLWRIGHT: &str = env!("CARGO_BIN_EXE_hullwright");
 
@@ -32,7 +31,7 @@ fn cache_home() -> PathBuf {
 fn fetch_once() {
     static FETCH: Once = Once::new();
     FETCH.call_once(|| {
-        assert!(rustix::process::geteuid().is_root(), "these tests need root: run scripts/test");
+        assert!(rustix::process::geteuid().is_root(), "these tests need root: run scripts/test nodes");
         let sandbox = Sandbox::new();
         sandbox.run(&["init"]).exits(0);
         fetch(&sandbox, ".");
@@ -48,7 +47,7 @@ pub struct Lab {
     sandbox: Sandbox,
     /// Holds the namespaces. Its child is their first process.
     keeper: Child,
-    _turn: Box<dyn Any>,
+    started: Instant,
 }
 
 impl Deref for Lab {
@@ -76,17 +75,8 @@ fn boot() -> Child {
 impl Lab {
     /// A host with the project that `init` writes in the folder `lab`, sealed with `egress: false`.
     pub fn new() -> Self {
-        Self::with_turn(Box::new(HOST.read().unwrap_or_else(PoisonError::into_inner)))
-    }
-
-    /// As [`Lab::new`], with no other cluster beside it.
-    pub fn alone() -> Self {
-        Self::with_turn(Box::new(HOST.write().unwrap_or_else(PoisonError::into_inner)))
-    }
-
-    fn with_turn(turn: Box<dyn Any>) -> Self {
         fetch_once();
-        let lab = Self { sandbox: Sandbox::new(), keeper: boot(), _turn: turn };
+        let lab = Self { sandbox: Sandbox::new(), keeper: boot(), started: Instant::now() };
         lab.init("lab");
         lab
     }
@@ -118,7 +108,14 @@ impl Lab {
         command
     }
 
+    /// Notes `text` for whoever reads the output of a test that has failed.
+    #[expect(clippy::print_stderr, reason = "the harness shows it if the test fails")]
+    pub fn note(&self, text: &str) {
+        eprintln!("{:6.1} s  {text}", self.started.elapsed().as_secs_f64());
+    }
+
     pub fn hullwright_in(&self, folder: &str, args: &[&str]) -> Run {
+        self.note(&format!("{:.120}", args.join(" ").escape_debug().to_string()));
         Run::of(self.call(HULLWRIGHT).args(["--offline", "-C", folder]).args(args))
     }
 
@@ -145,7 +142,7 @@ impl Lab {
         let (deadline, mut run) = (Instant::now() + SETTLING, self.try_kubectl(args));
         // A read may meet an endpoint that is moving, or an API server that has just started.
         while args.contains(&"get") && run.code != Some(0) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_secs(1));
+            std::thread::sleep(PAUSE);
             run = self.try_kubectl(args);
         }
         run.exits(0).stdout.trim().to_owned()
@@ -173,6 +170,13 @@ impl Lab {
         steps.map(|step| (text(step, "id"), text(step, "action"))).collect()
     }
 
+    /// Compares the plan with the snapshot `name`.
+    #[track_caller]
+    pub fn plans(&self, name: &str) {
+        let [text, json] = ["text", "json"].map(|format| self.hullwright(&["plan", "--format", format]).exits(0));
+        snapshot(&format!("plans/{name}.txt"), &plan_with_edges(&text.stdout, &json.json()));
+    }
+
     /// Applies with every approval, and sees that nothing is left to do.
     #[track_caller]
     pub fn converge(&self) -> BTreeMap<String, String> {
@@ -186,6 +190,7 @@ impl Lab {
     pub fn comes_to_rest(&self) {
         let (deadline, mut left) = (Instant::now() + SETTLING, self.changes(&["plan"]));
         while !left.is_empty() && Instant::now() < deadline {
+            std::thread::sleep(PAUSE);
             left = self.changes(&["plan"]);
         }
         assert!(left.is_empty(), "{}", self.hullwright(&["plan"]).stdout);
@@ -252,8 +257,9 @@ impl Lab {
     pub fn has_nothing_left(&self, folder: &str, id: &str) {
         assert_eq!(cgroups_of(id), Vec::<PathBuf>::new());
         assert!(!local_dir().join("clusters").join(id).exists());
-        let left = self.shell(&format!("ls --ignore '*.backup' '{folder}'/.hullwright/default | xargs"));
-        assert_eq!(left, "format journal.jsonl lock");
+        let left =
+            self.shell(&format!("ls --ignore '*.backup' --ignore '*.log.1' '{folder}'/.hullwright/default | xargs"));
+        assert_eq!(left, "format hullwright.log journal.jsonl lock");
     }
 
     /// Cuts the power: all processes die, and links, mounts, firewall rules, cgroups and `/run` are lost.
@@ -288,6 +294,10 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let end = self.call("tail").args(["-n", "150", "lab/.hullwright/default/hullwright.log"]).output();
+            self.note(&end.map(|end| String::from_utf8_lossy(&end.stdout).into_owned()).unwrap_or_default());
+        }
         self.power_off();
         for id in self.cluster_ids() {
             let _ = fs_err::remove_dir_all(local_dir().join("clusters").join(id));
@@ -313,7 +323,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(180);
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(200));
+        std::thread::sleep(PAUSE);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Real kubeadm clusters on `local` machines. These tests need root.
 
+#[path = "../support/shop.rs"]
+mod shop;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -18,6 +20,7 @@ mod ports;
 mod proxmox;
 mod settings;
 mod ssh_hosts;
+mod stored;
 mod team;
 mod three_nodes;
 mod upgrade;

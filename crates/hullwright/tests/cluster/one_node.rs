@@ -2,6 +2,7 @@
 
 use crate::lab::{Lab, steps};
 use crate::support::Run;
+use crate::team;
 
 const MACHINE: &str = "lab-control-1";
 const SECRET: &str = "s3cr3t-greeting";
@@ -15,21 +16,23 @@ runcmd:\r
 ";
 
 #[test]
-fn userdata_workloads_and_repairs() {
+fn userdata_workloads_repairs_and_a_colleague() {
     let lab = Lab::new();
     lab.write("lab/control.yaml", USERDATA).write("lab/message.txt", SECRET);
     lab.change("workers: 2", "workers: 0").change("Hello from hullwright", "{file: message.txt}");
     lab.change("role: control-plane", "role: control-plane\n    userdata: control.yaml\n    protect: true");
     lab.change("kubernetes:", "ssh: {user: operator1}\nkubernetes:");
+    team::give_it_a_name_of_its_own(&lab);
 
     userdata_is_merged_with_ours(&lab);
     a_bare_machine_gets_everything_over_ssh(&lab);
     workloads_follow_their_needs_and_a_failure_is_explained(&lab);
     the_users_own_key_is_added_in_place(&lab);
     what_would_lose_the_cluster_is_refused(&lab);
-    a_first_worker_takes_over_and_is_replaced(&lab);
+    team::a_colleague_carries_on_with_their_own_key_and_waits_their_turn(&lab);
+    workers_take_over_and_one_is_replaced(&lab);
     lab.change("\n    protect: true", "");
-    lab.destroy("lab");
+    team::destroy_outlives_a_cluster_that_dies_before_giving_its_lease(&lab);
 }
 
 fn userdata_is_merged_with_ours(lab: &Lab) {
@@ -146,8 +149,7 @@ fn what_would_lose_the_cluster_is_refused(lab: &Lab) {
     lab.hullwright(&["plan", "--exit-code"]).exits(0);
 }
 
-fn a_first_worker_takes_over_and_is_replaced(lab: &Lab) {
-    lab.change("workers: 0", "workers: 1").hullwright(&["apply", "--yes"]).exits(0);
+fn workers_take_over_and_one_is_replaced(lab: &Lab) {
     assert_eq!(
         lab.kubectl(&["get", "node", MACHINE, "-o", "jsonpath={.spec.taints[*].key}"]),
         "node-role.kubernetes.io/control-plane"
@@ -155,6 +157,7 @@ fn a_first_worker_takes_over_and_is_replaced(lab: &Lab) {
 
     lab.write("lab/worker.sh", "#!/bin/sh\r\necho scripted >/srv/ran\r\n");
     lab.change("role: worker", "role: worker\n    userdata: worker.sh");
+    lab.change("workers: 2", "workers: 1").plans("replace");
     assert_eq!(lab.changes(&["apply", "--yes", "--allow-destroy"])["machine/lab-workers-1"], "replace");
     assert_eq!(lab.on("lab-workers-1", "cat /srv/ran"), "scripted");
     lab.hullwright(&["plan", "--exit-code"]).exits(0);

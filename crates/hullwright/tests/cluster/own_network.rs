@@ -16,7 +16,7 @@ spec:
       volumes: [{name: cni, hostPath: {path: /etc/cni/net.d, type: DirectoryOrCreate}}]
       containers:
         - name: plugin
-          image: hullwright.invalid/busybox:1
+          image: example.invalid/busybox:1
           volumeMounts: [{name: cni, mountPath: /cni}]
           command:
             - sh
@@ -30,16 +30,17 @@ spec:
 const GUEST: &str =
     "version: 1\nname: guest\nkubernetes: {kubeconfig: {file: ../theirs}}\nworkloads: {notes: {path: notes.yaml}}";
 
-#[test]
-fn a_unit_brings_the_network_and_a_guest_brings_workloads() {
-    let lab = Lab::new();
+/// Has a project whose nodes reach `example.invalid/busybox:1` take its network from a unit.
+pub fn declare(lab: &Lab) {
     lab.write("lab/plugin/plugin.yaml", PLUGIN);
-    lab.change("workers: 2", "workers: 0").change("workloads:", "workloads:\n  plugin: {path: plugin}");
-    lab.change("version: 1.34.3", "version: 1.34.3\n  network: workload/plugn");
+    lab.change("workloads:", "workloads:\n  plugin: {path: plugin}");
+    lab.change("kubernetes:", "kubernetes:\n  network: workload/plugn");
     lab.hullwright(&["plan"]).exits(1).says("did you mean `workload/plugin`?");
     lab.change("workload/plugn", "workload/plugin");
+}
 
-    let progress = lab.hullwright(&["apply", "--yes"]).exits(0).stderr;
+/// `progress` is what the first `apply` said.
+pub fn a_unit_has_brought_the_network(lab: &Lab, progress: &str) {
     let order = [
         "join/lab-control-1: done",
         "workload/plugin: done",
@@ -54,12 +55,9 @@ fn a_unit_brings_the_network_and_a_guest_brings_workloads() {
     lab.hullwright(&["plan", "--exit-code"]).exits(0);
     lab.change("workload/plugin", "bridge").hullwright(&["plan"]).exits(1).says("cannot change it to bridge");
     lab.change("network: bridge", "network: workload/plugin");
-
-    a_guest_touches_only_its_own(&lab);
-    lab.destroy("lab");
 }
 
-fn a_guest_touches_only_its_own(lab: &Lab) {
+pub fn a_guest_touches_only_its_own(lab: &Lab) {
     lab.write("theirs", lab.hullwright(&["kubeconfig"]).exits(0).stdout).write("guest/hullwright.yaml", GUEST);
     lab.write("guest/notes.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: notes}}");
     assert_eq!(lab.changes_in("guest", &["apply", "--yes"]), steps([("workload/notes", "create")]));

@@ -2,6 +2,7 @@
 
 use programs::{Program, Programs};
 
+use crate::gitops;
 use crate::lab::{Lab, steps};
 use crate::ssh_hosts::rack;
 
@@ -14,7 +15,7 @@ const EARLY: &str = r#"
 "#;
 
 #[test]
-fn the_example_runs_once_and_again_for_a_new_host() {
+fn the_example_runs_once_and_again_for_a_new_host_and_flux_files_follow() {
     let lab = Lab::new();
     lab.shell(&format!("cp -r '{}/../../examples/playbook/.' lab", env!("CARGO_MANIFEST_DIR")));
     lab.change("egress: true", "egress: false").change("workers: 1", "workers: 0");
@@ -45,6 +46,9 @@ fn the_example_runs_once_and_again_for_a_new_host() {
 
     lab.edit("lab/early.yml", "control_plane:worker", "databases");
     lab.hullwright(&["apply", "--yes"]).exits(1).says("early.yml:2: the play for `databases` matches no host");
+    lab.edit("lab/early.yml", "databases", "control_plane:worker");
+
+    gitops::hullwright_does_the_controllers_work(&lab, "tuned-workers-1");
     lab.destroy("lab");
 }
 

@@ -24,9 +24,8 @@ fn open(lab: &Lab, source: &str, machine: &str) -> String {
     ))
 }
 
-#[test]
-fn only_the_listed_ports_are_open_and_the_cluster_works() {
-    let mut lab = Lab::new();
+/// Forms the lab's cluster with one worker. Its control plane keeps its closed ports.
+pub fn only_the_listed_ports_are_open_and_the_cluster_works(lab: &Lab) {
     lab.change("egress: false}", "egress: false, subnet: 10.77.9.0/24}").change("workers: 2", "workers: 1");
     lab.change("    role: control-plane\n", "    role: control-plane\n    ports: []\n");
     lab.change("    role: worker\n", &format!("    role: worker\n{WORKER_PORTS}"));
@@ -39,11 +38,11 @@ fn only_the_listed_ports_are_open_and_the_cluster_works() {
         "for port in 8000 8001; do curl -sS --retry 30 --retry-connrefused --retry-delay 1 localhost:$port; done",
     );
 
-    eventually("the NodePort", || open(&lab, OFFICE, WORKER) == "22 8000 30080");
-    assert_eq!(open(&lab, US, WORKER), "22 8000", "our own address keeps SSH, and nothing else");
-    assert_eq!(open(&lab, OFFICE, CONTROL), "22 6443");
+    eventually("the NodePort", || open(lab, OFFICE, WORKER) == "22 8000 30080");
+    assert_eq!(open(lab, US, WORKER), "22 8000", "our own address keeps SSH, and nothing else");
+    assert_eq!(open(lab, OFFICE, CONTROL), "22 6443");
     lab.shell(&format!("ip address add 10.77.9.100/24 dev hw{}", lab.cluster_id("lab")));
-    assert_eq!(open(&lab, "10.77.9.100", WORKER), "8000");
+    assert_eq!(open(lab, "10.77.9.100", WORKER), "8000");
 
     // Through the kubelet's port, from a pod, by DNS, to a Service and to closed ports of both nodes.
     let (control, worker) = (address(CONTROL), address(WORKER));
@@ -58,15 +57,16 @@ fn only_the_listed_ports_are_open_and_the_cluster_works() {
     // Rules that somebody flushed come back, as they do after a boot.
     lab.on(WORKER, "nft delete table inet hullwright-ports");
     assert_eq!(lab.changes(&["apply", "--yes"]), steps([("cluster/firewall", "update")]));
-    assert_eq!(open(&lab, US, WORKER), "22 8000");
+    assert_eq!(open(lab, US, WORKER), "22 8000");
 
     lab.change(WORKER_PORTS, "");
     assert_eq!(lab.changes(&["apply", "--yes"]), steps([("cluster/firewall", "update")]));
-    assert_eq!(open(&lab, US, WORKER), "22 8000 8001 10250 30080");
-    assert_eq!(open(&lab, US, CONTROL), "22 6443");
+    assert_eq!(open(lab, US, WORKER), "22 8000 8001 10250 30080");
+    assert_eq!(open(lab, US, CONTROL), "22 6443");
+}
 
+pub fn the_rules_come_back_after_a_reboot(lab: &mut Lab) {
     lab.reboot();
     lab.hullwright(&["apply", "--yes", "--only", &format!("machine/{CONTROL}")]).exits(0);
     lab.on(CONTROL, "nft list table inet hullwright-ports");
-    lab.destroy("lab");
 }

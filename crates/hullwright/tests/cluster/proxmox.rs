@@ -2,13 +2,10 @@
 
 mod guests;
 
-use std::path::PathBuf;
-
 use simulator::Fault::{AnswerLost, IdTaken, Locked, LockedInTask};
 use simulator::TOKEN;
 
 use crate::lab::{Lab, steps};
-use crate::support::shared;
 
 const CREATE: &str = "POST /nodes/{node}/qemu";
 const NODES: &str = r#"--output=jsonpath={range .items[*]}{.metadata.name} {.status.addresses[0].address} {.spec.providerID} {.metadata.labels.topology\.kubernetes\.io/region} {.metadata.labels.topology\.kubernetes\.io/zone} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}"#;
@@ -27,13 +24,13 @@ fn project(provider: &str) -> String {
     )
 }
 
-fn lives_its_life(api: Option<PathBuf>) {
+#[test]
+fn forms_a_cluster_through_locks_and_races() {
     if guests::act_if_asked() {
         return;
     }
     let lab = Lab::new();
     let simulator = guests::simulator(&lab);
-    api.inspect(|file| simulator.hold_to(file));
     lab.write("lab/hullwright.yaml", project(&simulator.provider(", region: home")))
         .write("lab/token", TOKEN)
         .write("lab/worker.yaml", "#cloud-config\nwrite_files: [{path: /etc/theirs, content: kept}]\n");
@@ -91,15 +88,4 @@ fn lives_its_life(api: Option<PathBuf>) {
 
     lab.destroy("lab");
     assert_eq!(simulator.world().holdings(), ["VM 100 rival"]);
-}
-
-#[test]
-fn forms_a_cluster_through_locks_and_races() {
-    lives_its_life(None);
-}
-
-#[test]
-#[ignore = "reads the shared corpus"]
-fn shared_every_request_fits_the_published_api() {
-    lives_its_life(Some(shared().join("corpus/proxmox/pve-api.json")));
 }

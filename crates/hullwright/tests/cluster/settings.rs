@@ -3,20 +3,26 @@
 use serde_json::Value;
 
 use crate::lab::{Lab, steps};
+use crate::{backup, ports};
 
 const CONTROL: &str = "lab-control-1";
 const WORKER: &str = "lab-workers-1";
 
 /// Each stage leaves the cluster as the next one expects it.
 #[test]
-fn a_cluster_follows_its_project_file() {
-    let lab = Lab::new();
-    lab.change("workers: 2", "workers: 1").converge();
+fn a_cluster_follows_its_project_file_and_comes_back_from_a_backup() {
+    let mut lab = Lab::new();
+    lab.hullwright(&["backup", "none"]).exits(2).says("has no cluster");
+    ports::only_the_listed_ports_are_open_and_the_cluster_works(&lab);
+    let saved = backup::is_taken(&lab);
     labels_and_taints_are_reconciled(&lab);
     bad_settings_are_taken_back(&lab);
     settings_change_and_certificates_are_renewed(&lab);
     a_new_node_touches_no_other(&lab);
     a_removal_names_the_volumes_that_it_loses(&lab);
+    ports::the_rules_come_back_after_a_reboot(&mut lab);
+    lab.destroy("lab");
+    backup::a_secret_and_a_release_come_back_on_fresh_machines(&lab, &saved);
     lab.destroy("lab");
 }
 
@@ -88,8 +94,12 @@ fn a_new_node_touches_no_other(lab: &Lab) {
         lab.kubectl(&["-n", "kube-system", "wait", state, "--timeout=120s", &format!("pod/kube-apiserver-{CONTROL}")]);
     }
     let before = lives();
-    let done = lab.change("workers: 1", "workers: 2").converge();
-    assert!(done.keys().all(|id| id.ends_with("lab-workers-2") || id == "addon/bridge"), "{done:?}");
+    lab.change("workers: 1", "workers: 2").plans("scale-up");
+    let done = lab.converge();
+    assert!(
+        done.keys().all(|id| id.ends_with("lab-workers-2") || ["addon/bridge", "cluster/firewall"].contains(&&**id)),
+        "{done:?}"
+    );
     assert_eq!(lives(), before);
 }
 
@@ -104,4 +114,5 @@ fn a_removal_names_the_volumes_that_it_loses(lab: &Lab) {
     lab.kubectl(&["apply", "-f", "volume.yaml"]);
     lab.change("workers: 2", "workers: 1");
     lab.hullwright(&["plan"]).exits(0).says("the local volumes default/photos");
+    lab.plans("scale-down");
 }

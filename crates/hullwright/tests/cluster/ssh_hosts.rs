@@ -60,7 +60,7 @@ fn all_unfit_hosts_are_reported_at_once_and_none_is_changed() {
     rack.on("host1", "mkdir /etc/kubernetes; echo theirs >/etc/kubernetes/kubelet.conf");
     rack.on(
         "host1",
-        "systemd-run --quiet systemd-socket-activate -l 10250 true; until grep -q :280A /proc/net/tcp*; do :; done",
+        "systemd-run --quiet systemd-socket-activate -l 10250 true; until grep -q :280A /proc/net/tcp*; do sleep 0.05; done",
     );
     rack.on("host2", "sed -i s/12/11/ /usr/lib/os-release");
     project(

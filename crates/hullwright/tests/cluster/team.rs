@@ -18,46 +18,42 @@ metadata: {name: no-lease}
 spec: {policyName: no-lease, validationActions: [Deny]}
 "#;
 
-#[test]
-fn a_colleague_carries_on_with_their_own_key_and_waits_their_turn() {
-    let lab = Lab::new();
-    // A name that no other test's cluster has, as it is looked up by that.
+/// A name that no other test's cluster has, as a colleague looks it up by that. The machines keep theirs.
+pub fn give_it_a_name_of_its_own(lab: &Lab) {
     lab.change("name: lab", &format!("name: team-{}", std::process::id()));
-    lab.change("role: control-plane", "role: control-plane\n    hostname: lab-control-${index}");
-    lab.change("role: worker", "role: worker\n    hostname: lab-workers-${index}");
-    let key = lab.shell("mkdir -p home/.ssh; ssh-keygen -q -t ed25519 -N '' -f colleagues-key; cat colleagues-key.pub");
-    lab.change("workers: 2", "workers: 0")
-        .change("kubernetes:", &format!("ssh: {{authorizedKeys: ['{key}']}}\nkubernetes:"));
-    lab.converge();
+    lab.change("  control:\n", "  control:\n    hostname: lab-control-${index}\n");
+    lab.change("  workers:\n", "  workers:\n    hostname: lab-workers-${index}\n");
+}
+
+/// For a cluster without workers, which has `own-key` among its `authorizedKeys`. It is left with two.
+pub fn a_colleague_carries_on_with_their_own_key_and_waits_their_turn(lab: &Lab) {
+    let key = lab.shell("cat own-key.pub");
     lab.shell("cp -r lab colleague; rm -r colleague/.hullwright");
     lab.hullwright_in("colleague", &["apply", "--yes"]).exits(2).says("no key of yours gets into");
 
-    lab.shell("mv colleagues-key* home/.ssh/");
+    lab.shell("mkdir -p home/.ssh; mv own-key* home/.ssh/");
     assert_eq!(lab.changes_in("colleague", &["apply", "--yes"]), Default::default());
     assert_eq!(lab.cluster_id("colleague"), lab.cluster_id("lab"));
     assert!(!lab.path("colleague/.hullwright/default/ssh-key").exists(), "the cluster's own key stays where it was");
 
     lab.change("workers: 0", "workers: 1").edit("colleague/hullwright.yaml", "workers: 0", "workers: 2");
-    let first = Background::until(&lab, "waiting for SSH");
+    let first = Background::until(lab, "waiting for SSH");
     lab.hullwright_in("colleague", &["apply", "--yes"]).exits(2).says("is changing this cluster");
-    first.end(&lab, "KILL");
+    first.end("KILL");
     lab.hullwright_in("colleague", &["destroy", "--yes"]).exits(2).says("is changing this cluster");
-    eventually("the dead holder's lease to expire", || {
-        let run = lab.hullwright_in("colleague", &["apply", "--yes"]);
-        let is_held = run.stderr.contains("is changing this cluster");
-        run.exits(if is_held { 2 } else { 0 });
-        !is_held
-    });
+    // In place of a minute's wait for the dead holder's lease to expire.
+    let long_ago = r#"{"spec": {"renewTime": "2000-01-01T00:00:00.000000Z"}}"#;
+    lab.kubectl(&["-n", "kube-system", "patch", "lease", "hullwright", "--type=merge", "-p", long_ago]);
+    lab.hullwright_in("colleague", &["apply", "--yes"]).exits(0);
 
     // The machine that the colleague made accepts the cluster's own key, and a key that leaves the list is out.
     lab.change("workers: 1", "workers: 2").change(&format!("'{key}'"), "").converge();
     assert_eq!(lab.nodes(), "control-1=True workers-1=True workers-2=True");
     lab.hullwright_in("colleague", &["ssh", "lab-workers-2", "--", "true"]).exits(255).says("Permission denied");
     assert_eq!(lab.kubectl(&["-n", "kube-system", "get", "lease", "hullwright", "--ignore-not-found"]), "");
-    destroy_outlives_a_cluster_that_dies_before_giving_its_lease(&lab);
 }
 
-fn destroy_outlives_a_cluster_that_dies_before_giving_its_lease(lab: &Lab) {
+pub fn destroy_outlives_a_cluster_that_dies_before_giving_its_lease(lab: &Lab) {
     lab.write("policy.yaml", NO_LEASE);
     lab.kubectl(&["apply", "-f", "policy.yaml"]);
     lab.write("lease.yaml", "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: hullwright}}");
@@ -72,6 +68,6 @@ fn destroy_outlives_a_cluster_that_dies_before_giving_its_lease(lab: &Lab) {
         metrics.lines().any(|line| marks.iter().all(|mark| line.contains(mark)))
     });
     lab.kill("lab-control-1");
-    assert_eq!(destroy.end(lab, "0"), Some(0));
+    assert_eq!(destroy.end("0"), Some(0));
     lab.has_nothing_left("lab", &id);
 }

@@ -15,6 +15,7 @@ fn from_nothing_to_serving_and_back() {
     let (empty_host, host_settings) = (lab.footprint(), lab.shell(HOST_SETTINGS));
     comes_up_and_serves(&lab);
     assert_eq!(lab.shell(HOST_SETTINGS), host_settings);
+    the_log_has_each_call_and_no_key(&lab);
     a_second_apply_does_nothing(&lab);
     an_edited_value_changes_that_release_alone(&lab);
     sizes_are_enforced_and_change_in_place(&lab);
@@ -55,6 +56,21 @@ fn comes_up_and_serves(lab: &Lab) {
             .contains("Hello from hullwright")
     );
     assert_eq!(lab.on(MACHINES[1], "realpath /opt/cni/bin/bridge"), "/usr/lib/cni/bridge");
+}
+
+fn the_log_has_each_call_and_no_key(lab: &Lab) {
+    let log = lab.read("lab/.hullwright/default/hullwright.log");
+    for parts in [
+        ["[machine/lab-workers-1] run runc ", " start ", ": exit 0 ("],
+        ["[cluster/api] ssh lab-control-1 (", "kubeadm init", ": exit 0 ("],
+        ["[node/lab-workers-2] ssh lab-workers-2 (", "kubeadm join", ": exit 0 ("],
+        ["[node/lab-workers-2] PATCH https://", "/api/v1/nodes/lab-workers-2", ": 200 OK ("],
+    ] {
+        assert!(log.lines().any(|line| parts.iter().all(|part| line.contains(part))), "no {parts:?} in {log}");
+    }
+    // A join token, a key in PEM or in base64, or anything else that is as long as one.
+    let keys = r"[a-z0-9]{6}\.[a-z0-9]{16}\b|PRIVATE KEY|LS0tLS1|[A-Za-z0-9+]{70}";
+    assert_eq!(lab.shell(&format!("grep -E '{keys}' lab/.hullwright/default/hullwright.log || true")), "");
 }
 
 /// The release runs on workers alone, so a pod on the control plane has to cross nodes, by the Service's name.

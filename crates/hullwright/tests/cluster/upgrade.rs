@@ -1,5 +1,6 @@
 //! From one minor version to the next, under traffic.
 
+use crate::background::Background;
 use crate::lab::{Lab, eventually, fetch};
 
 const SHOP: &str = "
@@ -43,8 +44,8 @@ const SERVES_IT: &str =
     "  kubeadm: {apiServer: {extraArgs: [{name: runtime-config, value: admissionregistration.k8s.io/v1beta1=true}]}}\n";
 
 #[test]
-fn no_request_fails_during_an_upgrade() {
-    let lab = Lab::alone();
+fn no_request_fails_during_an_upgrade_that_is_interrupted() {
+    let lab = Lab::new();
     lab.write("lab/shop/shop.yaml", SHOP).edit(
         "lab/hullwright.yaml",
         "workloads:\n",
@@ -77,7 +78,9 @@ fn no_request_fails_during_an_upgrade() {
     }
     let pods = || lab.kubectl(&["get", "pods", "-l", "app=shop", "-o", "name"]);
     let before = pods();
-    lab.converge();
+    lab.plans("upgrade");
+    no_drain_begins_while_a_kube_proxy_lags(&lab);
+    lab.comes_to_rest();
     lab.kubectl(&["-n", "kube-system", "rollout", "status", "daemonset/kube-proxy", "--timeout=180s"]);
     for machine in machines {
         let answers = lab.on(machine, "systemctl stop client; cat /srv/answers");
@@ -97,4 +100,25 @@ fn no_request_fails_during_an_upgrade() {
     lab.change("1.34.3", "1.33.4");
     lab.hullwright(&["apply", "--yes"]).exits(1).says("cannot go down a minor version");
     lab.destroy("lab");
+}
+
+/// A kube-proxy that is stopped keeps its rules, like one that has not resumed its watches.
+fn no_drain_begins_while_a_kube_proxy_lags(lab: &Lab) {
+    let lagging = "lab-workers-2";
+    let proxy = lab.on(lagging, "pgrep -x kube-proxy");
+    lab.on(lagging, &format!("kill -STOP {proxy}"));
+    let held_back = || {
+        let apply =
+            Background::until(lab, &format!("upgrade/lab-control-1: waiting for kube-proxy to catch up on {lagging}"));
+        assert_eq!(lab.kubectl(&["get", "nodes", "-o", "jsonpath={..unschedulable}"]), "");
+        apply
+    };
+    held_back().end("KILL");
+    let again = held_back();
+    lab.on(lagging, &format!("kill -CONT {proxy}"));
+    assert_eq!(again.end("0"), Some(0), "{}", lab.read("out"));
+    let log = lab.read("lab/.hullwright/default/hullwright.log");
+    assert!(!log.contains("gave up waiting for kube-proxy"), "it went on without seeing them catch up");
+    let left = lab.kubectl(&["-n", "kube-system", "get", "services,pods", "--show-labels"]);
+    assert!(!left.contains("probe"), "{left}");
 }

@@ -5,6 +5,7 @@ use project::Project;
 use semver::Version;
 
 use crate::lab::Lab;
+use crate::own_network;
 use crate::support::Run;
 
 /// Its kubeadm expects etcd 3.5, which is what the `packages` artifacts have.
@@ -50,10 +51,11 @@ fn apply(lab: &Lab, options: &[&str]) -> Run {
 }
 
 #[test]
-fn a_node_gets_verified_binaries_and_official_images_from_mirrors() {
+fn a_node_gets_its_artifacts_from_mirrors_its_network_from_a_unit_and_workloads_from_a_guest() {
     let lab = Lab::new();
     let mirrored = mirror(&lab);
     lab.write("lab/hullwright.yaml", PROJECT);
+    own_network::declare(&lab);
 
     let checksum = format!("mirror/v{VERSION}/bin/linux/amd64/kubelet.sha256");
     let (published, empty_host) = (lab.read(&checksum), lab.footprint());
@@ -64,13 +66,14 @@ fn a_node_gets_verified_binaries_and_official_images_from_mirrors() {
     assert_eq!(lab.footprint(), empty_host, "downloads come before changes");
     lab.write(&checksum, &published);
 
-    apply(&lab, &[]).exits(0).says("workload/web: done");
+    let progress = apply(&lab, &[]).exits(0).says("workload/web: done").stderr;
     assert_eq!(lab.on(NODE, "sha256sum </usr/local/bin/kubelet | cut -d ' ' -f 1"), published.trim());
     let pulled = lab.on(NODE, "ctr -n k8s.io images list -q | grep -v sha256: | sort");
     let mut expected: Vec<_> = mirrored.lines().map(|name| name.replace("tools/", "")).collect();
     expected.sort();
     assert_eq!((pulled, expected.len()), (expected.join("\n"), 8));
-    lab.hullwright(&["plan", "--exit-code"]).exits(0);
+    own_network::a_unit_has_brought_the_network(&lab, &progress);
+    own_network::a_guest_touches_only_its_own(&lab);
 
     lab.change("      example.invalid: http://192.0.2.1:5000/v2/tools\n", "");
     apply(&lab, &[]).exits(0);

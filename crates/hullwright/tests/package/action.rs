@@ -59,18 +59,22 @@ fn each_event_has_its_base_fetched() {
     step(&sandbox, "base", "topic", &[("BASE", "--help")]).exits(2).says("cannot fetch the base");
 }
 
-#[test]
-fn a_refused_change_fails_the_step_with_an_annotation_and_a_summary() {
-    let sandbox = origin();
-    let summary = sandbox.path("summary").display().to_string();
-    let settings = [
-        ("GITHUB_EVENT_NAME", "pull_request"),
-        ("GITHUB_STEP_SUMMARY", &summary),
-        ("PROGRAM", HULLWRIGHT),
-        ("DIRECTORY", "my project"),
-        ("ARGUMENTS", "--strict\r\n\n--repository=https://example.com/$(touch expanded) *\n"),
-    ];
-    step(&sandbox, "check", "merge", &settings).exits(1).says("::error file=my project/app/map.yaml,line=");
-    assert!(sandbox.read("summary").contains("ConfigMap/fixed"));
-    assert!(!sandbox.path("clone/expanded").exists());
+mod server {
+    use super::*;
+
+    #[test]
+    fn a_refused_change_fails_the_step_with_an_annotation_and_a_summary() {
+        let sandbox = origin();
+        let summary = sandbox.path("summary").display().to_string();
+        let settings = [
+            ("GITHUB_EVENT_NAME", "pull_request"),
+            ("GITHUB_STEP_SUMMARY", &summary),
+            ("PROGRAM", HULLWRIGHT),
+            ("DIRECTORY", "my project"),
+            ("ARGUMENTS", "--strict\r\n\n--repository=https://example.com/$(touch expanded) *\n"),
+        ];
+        step(&sandbox, "check", "merge", &settings).exits(1).says("::error file=my project/app/map.yaml,line=");
+        assert!(sandbox.read("summary").contains("ConfigMap/fixed"));
+        assert!(!sandbox.path("clone/expanded").exists());
+    }
 }

@@ -1,10 +1,11 @@
-//! hullwright as it reaches users: its packages, the schema for editors, and the GitHub Action.
+//! hullwright as it reaches users: its packages, its manual, the schema for editors, and the GitHub Action.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod action;
 mod archives;
+mod docs;
 mod platforms;
 mod schema;
 

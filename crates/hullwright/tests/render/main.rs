@@ -14,5 +14,6 @@ mod repo;
 mod secrets;
 mod servers;
 mod shared;
+mod stored;
 mod untrusted;
 mod workloads;

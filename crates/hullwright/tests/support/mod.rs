@@ -41,11 +41,25 @@ impl Sandbox {
         self.write(file, text.replace(old, new))
     }
 
-    /// A call of hullwright in this folder, which cannot see the user's kubeconfig.
-    pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hullwright"));
-        command.args(args).current_dir(self.root()).stdin(Stdio::null());
+    /// Unpacks one of the [fixtures](fixture) here.
+    pub fn unpack(&self, archive: &str) -> &Self {
+        Run::of(Command::new("tar").arg("--no-same-owner").arg("-xf").arg(fixture(archive)).current_dir(self.root()))
+            .exits(0);
+        self
+    }
+
+    /// A call of `program` in this folder, which cannot see the user's kubeconfig.
+    pub fn call(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.root()).stdin(Stdio::null());
         command.env("KUBECONFIG", self.path("no-kubeconfig")).env("NO_COLOR", "1");
+        command
+    }
+
+    /// Such a call of hullwright.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.call(env!("CARGO_BIN_EXE_hullwright"));
+        command.args(args);
         command
     }
 
@@ -97,4 +111,21 @@ impl Run {
 /// The folder of other people's charts and repositories, for the ignored `shared_` tests.
 pub fn shared() -> PathBuf {
     std::env::var_os("HULLWRIGHT_TEST_SHARED").expect("HULLWRIGHT_TEST_SHARED names the shared folder").into()
+}
+
+/// Compares `text` with the file `name` in `tests/snapshots`. `UPDATE_EXPECT=1` writes that instead.
+#[track_caller]
+pub fn snapshot(name: &str, text: &str) {
+    expect_test::expect_file![Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots").join(name)].assert_eq(text);
+}
+
+/// A plan as it is printed, and then each step of its JSON form with what it needs.
+pub fn plan_with_edges(text: &str, document: &Value) -> String {
+    let line = |step: &Value| format!("{} {} needs {}\n", step["action"], step["id"], step["needs"]).replace('"', "");
+    format!("{text}\n{}", document["steps"].as_array().unwrap().iter().map(line).collect::<String>())
+}
+
+/// A file that commit 559002f wrote.
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/559002f").join(name)
 }

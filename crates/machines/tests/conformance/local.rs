@@ -48,7 +48,7 @@ impl Case for Containers {
     fn verify(&self, found: &Found, host: &Host) {
         let script = "test -e /run/cloud-init/result.json; hostname; find /etc -maxdepth 1 -name conformance | wc -l
             cat /sys/fs/cgroup/memory.max 2>/dev/null || cat /sys/fs/cgroup/memory/memory.limit_in_bytes";
-        let ask = || async { Ok(Probe::of(host.run(script, LIMIT).await)) };
+        let ask = || async { Ok(Probe::of(host.run("verify", script, LIMIT).await)) };
         let answer = suite::block_on(wait_until("the first boot", LIMIT, ask)).unwrap();
         let tags = &found.tags;
         assert_eq!(answer, format!("{}\n{}\n{}\n", tags.name, u8::from(tags.userdata.is_some()), tags.memory));
@@ -73,7 +73,7 @@ pub fn in_namespaces(test: impl FnOnce()) {
 }
 
 fn run_parts() {
-    assert!(rustix::process::geteuid().is_root(), "this test needs root: run scripts/test");
+    assert!(rustix::process::geteuid().is_root(), "this test needs root: run scripts/test nodes");
     let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     // Shared with the other suites, so that the Debian image is built once.
     let images = Path::new(env!("CARGO_TARGET_TMPDIR")).join("local/images");

@@ -53,7 +53,8 @@ impl Case for Hosts {
         let name = HOSTS[usize::from(found.address.octets()[3]) - 11];
         let claim: serde_json::Value = self.0.on(name, "cat /var/lib/hullwright-host/claim.json").parse().unwrap();
         assert_eq!(claim["tags"], serde_json::json!(found.tags));
-        let answer = suite::block_on(host.run("echo $(hostname) $SUDO_USER", Duration::from_secs(60))).unwrap();
+        let answer =
+            suite::block_on(host.run("verify", "echo $(hostname) $SUDO_USER", Duration::from_secs(60))).unwrap();
         assert_eq!(answer, format!("{name} admin\n"));
     }
 
@@ -64,7 +65,7 @@ impl Case for Hosts {
 
 #[test]
 fn conforms() {
-    assert!(rustix::process::geteuid().is_root(), "this test needs root: run scripts/test");
+    assert!(rustix::process::geteuid().is_root(), "this test needs root: run scripts/test nodes");
     let images = HOSTS.map(|_| rack::image("bookworm"));
     crate::local::in_namespaces(|| suite::run(&Hosts(Rack::boot(&images, |program| Command::new(program)))));
 }

@@ -79,6 +79,32 @@ impl Cluster {
         cluster
     }
 
+    /// The cluster whose project folder commit 559002f left as `archive`, unpacked into `root`.
+    pub fn stored(archive: &str, root: &Path, sections: &str) -> Self {
+        let tar = std::process::Command::new("tar")
+            .arg("--no-same-owner")
+            .arg("-xf")
+            .arg(fixture(archive))
+            .current_dir(root)
+            .status();
+        assert!(tar.unwrap().success());
+        let id = fs_err::read_to_string(root.join(".hullwright/default/cluster-id")).unwrap().trim().to_owned();
+        Self { project: parse(root.into(), "default", sections), id }
+    }
+
+    /// Asserts that the provider finds the project's machines with all their tags and nothing to change, and deletes them.
+    #[track_caller]
+    pub fn is_found_whole_and_deleted(&self) {
+        let Inventory { site, machines } = self.observe();
+        assert_eq!((site, machines.len()), (Site::Ready, self.project.machines().len()));
+        for (index, found) in machines.iter().enumerate() {
+            assert_eq!((&found.tags, found.power), (&self.wanted(index).0, Power::Running));
+            assert!(found.pending.is_empty() && found.host_key.is_some(), "{found:?}");
+            self.delete(&found.tags.name).unwrap();
+        }
+        assert_eq!(self.observe().machines, []);
+    }
+
     /// Replaces the project file.
     pub fn rewrite(&mut self, sections: &str) {
         self.project = parse(self.project.root.clone(), &self.project.environment, sections);
@@ -192,6 +218,11 @@ fn parse(root: PathBuf, environment: &str, sections: &str) -> Project {
     let text = format!("version: 1\nname: suite\nenvironments: {{staging: {{}}}}\n{sections}");
     let selection = Selection { environment: Some(environment.to_owned()), vars: Vec::new() };
     Project::parse(root, &text, &selection).unwrap_or_else(|refusal| panic!("{refusal}\n{text}"))
+}
+
+/// A file that commit 559002f wrote.
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/559002f").join(name)
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {

@@ -35,61 +35,6 @@ fn log(sandbox: &Sandbox) -> String {
 }
 
 #[test]
-fn a_managed_cluster_gets_a_release_and_is_replaced_only_on_approval() {
-    let (sandbox, first) = (example("managed-cluster"), Cluster::start());
-    sandbox.edit("hullwright.yaml", "../../local/.hullwright/default/kubeconfig", "../ordered");
-    sandbox.write("ordered", first.kubeconfig());
-    let plan = json(&sandbox, &["plan"], 0);
-    expect(&plan, [("stack/cloud", "create"), ("workload/site", "deferred")]);
-    assert_eq!(plan["resources"].as_array().unwrap().len(), 5);
-    sandbox.run(&["kubeconfig"]).exits(2).says("has no cluster");
-
-    let rejected = "{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 99999}]}}";
-    sandbox.write("charts/site/templates/bad.yaml", rejected);
-    sandbox.run(&["apply", "--yes"]).exits(1).says("99999").says("Nothing was changed");
-    assert!(!sandbox.path("cloud/terraform.tfstate").exists());
-    sandbox.write("charts/site/templates/bad.yaml", "");
-
-    let applied = sandbox.run(&["apply", "--yes", "--format", "json"]).exits(0);
-    expect(&applied.json(), [("stack/cloud", "create done"), ("workload/site", "create done")]);
-    let url = |cluster: &Cluster| cluster.kubectl(&["get", "configmap/site", "-o=jsonpath={.data.url}"]);
-    assert_eq!(url(&first).stdout, "https://192.0.2.80");
-    let token = first.kubectl(&["get", "secret/site", "-o=go-template={{.data.token | base64decode}}"]).stdout;
-    assert_eq!(token.len(), 64);
-    assert!(!format!("{applied:?}{}", sandbox.read(".hullwright/default/journal.jsonl")).contains(&token));
-    Run::of(Command::new("grep").args(["-r", &token]).arg(sandbox.path(".hullwright"))).exits(1);
-    sandbox.run(&["plan", "--exit-code"]).exits(0).says("No changes");
-    sandbox.run(&["kubeconfig"]).exits(0).says("https://127.0.0.1:");
-    assert_eq!(json(&sandbox, &["status"], 0)["units"][0]["ready"], true);
-
-    let second = Cluster::start();
-    sandbox.write("ordered", second.kubeconfig()).edit("hullwright.yaml", "workers: 2", "workers: 3");
-    let refused = json(&sandbox, &["apply", "--yes"], 1);
-    expect(&refused, [("stack/cloud", "replace skipped"), ("workload/site", "deferred skipped")]);
-    let step = entry(&refused, "stack/cloud");
-    assert_eq!(step["destructive"], true);
-    assert_eq!(step["reason"], "replace terraform_data.cluster (forced by triggers_replace)");
-    assert_eq!(refused["findings"][0]["rule"], "not-approved");
-    url(&second).exits(1);
-    sandbox.edit("hullwright.yaml", "path: cloud", "path: cloud\n    protect: true");
-    sandbox.run(&["apply", "--yes", "--allow-destroy"]).exits(1).says("the stack `cloud` is protected");
-    sandbox.run(&["destroy", "--yes"]).exits(1).says("the stack `cloud` is protected");
-    url(&first).exits(0);
-
-    drop(first);
-    sandbox.edit("hullwright.yaml", "protect: true", "");
-    let replaced = json(&sandbox, &["apply", "--yes", "--allow-destroy=stack/cloud"], 0);
-    expect(&replaced, [("stack/cloud", "replace done"), ("workload/site", "create done")]);
-    url(&second).exits(0);
-
-    let destroyed = json(&sandbox, &["destroy", "--yes"], 0);
-    expect(&destroyed, [("stack/cloud", "delete done"), ("workload/site", "delete done")]);
-    assert_eq!(entry(&destroyed, "stack/cloud")["needs"], json!(["workload/site"]));
-    url(&second).exits(1);
-    sandbox.run(&["destroy", "--yes"]).exits(0).says("No changes");
-}
-
-#[test]
 fn one_that_was_applied_by_hand_is_adopted_as_it_is() {
     let sandbox = project(
         "stacks:\n  a: {path: a, workspace: lab, varFiles: [lab.tfvars], backendConfig: {workspace_dir: ../states}, vars: {fixed: {file: secret}}}",
@@ -200,54 +145,6 @@ fn a_failure_skips_only_what_rests_on_it_and_no_provisioner_is_silent() {
 }
 
 #[test]
-fn a_stack_with_a_remote_state_between_two_workloads() {
-    let cluster = Cluster::start();
-    let sandbox = project(
-        "kubernetes: {kubeconfig: {file: kubeconfig}}
-stacks:
-  dns:
-    path: dns
-    needs: [workload/ingress]
-    vars: {input: example.org}
-    workspace: lab
-    backendConfig: {config_path: ../kubeconfig, secret_suffix: dns}
-workloads:
-  ingress: {chart: chart, values: {text: first}}
-  old: {chart: chart, values: {text: old}}
-  site: {chart: chart, values: {text: 'www.${stacks.dns.echo}'}}
-  last: {chart: chart, values: {text: last}, needs: [site]}",
-    );
-    module(sandbox.write("dns/backend.tf", "terraform {\n  backend \"kubernetes\" {}\n}\n"), "dns");
-    sandbox
-        .write("kubeconfig", cluster.kubeconfig())
-        .write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
-    let template =
-        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  text: {{ .Values.text }}\n";
-    sandbox.write("chart/templates/all.yaml", template);
-    sandbox.run(&["apply", "--yes", "--only", "workload/old"]).exits(0);
-    sandbox.edit("hullwright.yaml", "  old: ", "  # ");
-    let deferred = ["stack/dns", "workload/site", "workload/last", "workload/old"].map(|id| (id, "deferred"));
-    let [a, b, c, d] = deferred;
-    expect(&json(&sandbox, &["plan"], 0), [("workload/ingress", "create"), a, b, c, d]);
-    let [a, b, c, d] =
-        ["workload/ingress", "stack/dns", "workload/site", "workload/last"].map(|id| (id, "create done"));
-    expect(&json(&sandbox, &["apply", "--yes"], 0), [a, b, c, d, ("workload/old", "delete done")]);
-    let texts = || cluster.kubectl(&["get", "configmaps", "-o=jsonpath={.items[*].data.text}"]).stdout;
-    assert_eq!(texts(), "first last www.example.org");
-    cluster.kubectl(&["get", "secret/tfstate-lab-dns"]).exits(0);
-    sandbox.run(&["plan", "--exit-code"]).exits(0);
-    sandbox.run(&["render", "site", "--trust"]).exits(0).says("www.example.org");
-    sandbox.run(&["render", "site"]).exits(0).says("www.hullwright-placeholder");
-
-    let destroyed = json(&sandbox, &["destroy", "--yes"], 0);
-    let needs = |id| entry(&destroyed, id)["needs"].as_array().unwrap().clone();
-    assert!(
-        needs("stack/dns").contains(&"workload/site".into()) && needs("workload/ingress").contains(&"stack/dns".into())
-    );
-    assert_eq!((texts(), log(&sandbox)), (String::new(), "+dns -dns".to_owned()));
-}
-
-#[test]
 fn faults_show_before_anything_is_made_and_check_runs_nothing_untrusted() {
     let sandbox = project("stacks:\n  a: {path: a}\n  b: {path: b, vars: {input: '${stacks.a.id}'}, program: ./tofu}");
     ["a", "b"].iter().for_each(|name| module(&sandbox, name));
@@ -273,4 +170,111 @@ fn faults_show_before_anything_is_made_and_check_runs_nothing_untrusted() {
     sandbox.run(&["check"]).exits(1).says("is no folder with .tf files");
     sandbox.run(&["apply", "--yes"]).exits(1).says("is no folder with .tf files");
     assert!(!sandbox.path("log").exists());
+}
+
+mod server {
+    use super::*;
+
+    #[test]
+    fn a_managed_cluster_gets_a_release_and_is_replaced_only_on_approval() {
+        let (sandbox, first) = (example("managed-cluster"), Cluster::start());
+        sandbox.edit("hullwright.yaml", "../../local/.hullwright/default/kubeconfig", "../ordered");
+        sandbox.write("ordered", first.kubeconfig());
+        let plan = json(&sandbox, &["plan"], 0);
+        expect(&plan, [("stack/cloud", "create"), ("workload/site", "deferred")]);
+        assert_eq!(plan["resources"].as_array().unwrap().len(), 5);
+        sandbox.run(&["kubeconfig"]).exits(2).says("has no cluster");
+
+        let rejected = "{apiVersion: v1, kind: Service, metadata: {name: bad}, spec: {ports: [{port: 99999}]}}";
+        sandbox.write("charts/site/templates/bad.yaml", rejected);
+        sandbox.run(&["apply", "--yes"]).exits(1).says("99999").says("Nothing was changed");
+        assert!(!sandbox.path("cloud/terraform.tfstate").exists());
+        sandbox.write("charts/site/templates/bad.yaml", "");
+
+        let applied = sandbox.run(&["apply", "--yes", "--format", "json"]).exits(0);
+        expect(&applied.json(), [("stack/cloud", "create done"), ("workload/site", "create done")]);
+        let url = |cluster: &Cluster| cluster.kubectl(&["get", "configmap/site", "-o=jsonpath={.data.url}"]);
+        assert_eq!(url(&first).stdout, "https://192.0.2.80");
+        let token = first.kubectl(&["get", "secret/site", "-o=go-template={{.data.token | base64decode}}"]).stdout;
+        assert_eq!(token.len(), 64);
+        assert!(!format!("{applied:?}{}", sandbox.read(".hullwright/default/journal.jsonl")).contains(&token));
+        Run::of(Command::new("grep").args(["-r", &token]).arg(sandbox.path(".hullwright"))).exits(1);
+        sandbox.run(&["plan", "--exit-code"]).exits(0).says("No changes");
+        sandbox.run(&["kubeconfig"]).exits(0).says("https://127.0.0.1:");
+        assert_eq!(json(&sandbox, &["status"], 0)["units"][0]["ready"], true);
+
+        let second = Cluster::start();
+        sandbox.write("ordered", second.kubeconfig()).edit("hullwright.yaml", "workers: 2", "workers: 3");
+        let refused = json(&sandbox, &["apply", "--yes"], 1);
+        expect(&refused, [("stack/cloud", "replace skipped"), ("workload/site", "deferred skipped")]);
+        let step = entry(&refused, "stack/cloud");
+        assert_eq!(step["destructive"], true);
+        assert_eq!(step["reason"], "replace terraform_data.cluster (forced by triggers_replace)");
+        assert_eq!(refused["findings"][0]["rule"], "not-approved");
+        url(&second).exits(1);
+        sandbox.edit("hullwright.yaml", "path: cloud", "path: cloud\n    protect: true");
+        sandbox.run(&["apply", "--yes", "--allow-destroy"]).exits(1).says("the stack `cloud` is protected");
+        sandbox.run(&["destroy", "--yes"]).exits(1).says("the stack `cloud` is protected");
+        url(&first).exits(0);
+
+        drop(first);
+        sandbox.edit("hullwright.yaml", "protect: true", "");
+        let replaced = json(&sandbox, &["apply", "--yes", "--allow-destroy=stack/cloud"], 0);
+        expect(&replaced, [("stack/cloud", "replace done"), ("workload/site", "create done")]);
+        url(&second).exits(0);
+
+        let destroyed = json(&sandbox, &["destroy", "--yes"], 0);
+        expect(&destroyed, [("stack/cloud", "delete done"), ("workload/site", "delete done")]);
+        assert_eq!(entry(&destroyed, "stack/cloud")["needs"], json!(["workload/site"]));
+        url(&second).exits(1);
+        sandbox.run(&["destroy", "--yes"]).exits(0).says("No changes");
+    }
+
+    #[test]
+    fn a_stack_with_a_remote_state_between_two_workloads() {
+        let cluster = Cluster::start();
+        let sandbox = project(
+            "kubernetes: {kubeconfig: {file: kubeconfig}}
+stacks:
+  dns:
+    path: dns
+    needs: [workload/ingress]
+    vars: {input: example.org}
+    workspace: lab
+    backendConfig: {config_path: ../kubeconfig, secret_suffix: dns}
+workloads:
+  ingress: {chart: chart, values: {text: first}}
+  old: {chart: chart, values: {text: old}}
+  site: {chart: chart, values: {text: 'www.${stacks.dns.echo}'}}
+  last: {chart: chart, values: {text: last}, needs: [site]}",
+        );
+        module(sandbox.write("dns/backend.tf", "terraform {\n  backend \"kubernetes\" {}\n}\n"), "dns");
+        sandbox
+            .write("kubeconfig", cluster.kubeconfig())
+            .write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+        let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  text: {{ .Values.text }}\n";
+        sandbox.write("chart/templates/all.yaml", template);
+        sandbox.run(&["apply", "--yes", "--only", "workload/old"]).exits(0);
+        sandbox.edit("hullwright.yaml", "  old: ", "  # ");
+        let deferred = ["stack/dns", "workload/site", "workload/last", "workload/old"].map(|id| (id, "deferred"));
+        let [a, b, c, d] = deferred;
+        expect(&json(&sandbox, &["plan"], 0), [("workload/ingress", "create"), a, b, c, d]);
+        let [a, b, c, d] =
+            ["workload/ingress", "stack/dns", "workload/site", "workload/last"].map(|id| (id, "create done"));
+        expect(&json(&sandbox, &["apply", "--yes"], 0), [a, b, c, d, ("workload/old", "delete done")]);
+        let texts = || cluster.kubectl(&["get", "configmaps", "-o=jsonpath={.items[*].data.text}"]).stdout;
+        assert_eq!(texts(), "first last www.example.org");
+        cluster.kubectl(&["get", "secret/tfstate-lab-dns"]).exits(0);
+        sandbox.run(&["plan", "--exit-code"]).exits(0);
+        sandbox.run(&["render", "site", "--trust"]).exits(0).says("www.example.org");
+        sandbox.run(&["render", "site"]).exits(0).says("www.hullwright-placeholder");
+
+        let destroyed = json(&sandbox, &["destroy", "--yes"], 0);
+        let needs = |id| entry(&destroyed, id)["needs"].as_array().unwrap().clone();
+        assert!(
+            needs("stack/dns").contains(&"workload/site".into())
+                && needs("workload/ingress").contains(&"stack/dns".into())
+        );
+        assert_eq!((texts(), log(&sandbox)), (String::new(), "+dns -dns".to_owned()));
+    }
 }

@@ -1,12 +1,23 @@
 #!/bin/bash
 # Usage: image.sh SUITE FOLDER
-# Makes a plain Debian with sshd in FOLDER. Its only apt source is a folder of its own, with what nodes install.
-# The container's share of the set-up, the script in CUSTOMISE, is the same as for `local` machines.
+# Makes a plain Debian with sshd below FOLDER, unless it is there, and prints its path.
+# Its only apt source is a folder of its own, with what nodes install.
 set -euo pipefail
-suite=$1 root=$2
+suite=$1
+
+# The container's share of the set-up is the same as for `local` machines.
+customise=$(realpath "$(dirname "$0")/../../../../machines/src/local/image/customise.sh")
+image=$(realpath "$2")/plain-$suite-$(cat "$0" "$customise" | sha256sum | cut -c -12)
+echo "$image"
+exec >&2 9>"$image.lock"
+flock 9
+[[ ! -d $image ]] || exit 0
+root=$image.partial
+rm -rf "$root"
 
 # shellcheck disable=SC2016 # mmdebstrap gives its hooks the root as $1.
-mmdebstrap --quiet --variant=minbase --mode=root --include=systemd,systemd-sysv,dbus,openssh-server,sudo \
+setpriv --pdeathsig=KILL unshare --mount --pid --fork --kill-child --mount-proc \
+    mmdebstrap --quiet --variant=minbase --mode=root --include=systemd,systemd-sysv,dbus,openssh-server,sudo \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
     --customize-hook='mkdir -p "$1/srv/debian/partial"' \
     --customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get -qq install --download-only -o Dir::Cache::archives="$1/srv/debian" \
@@ -18,8 +29,9 @@ echo 'deb [trusted=yes] file:/srv/debian ./' >etc/apt/sources.list
 rm -f etc/apt/sources.list.d/*
 
 mkdir -p etc/cloud/cloud.cfg.d
-sh -c "${CUSTOMISE:?}"
+sh "$customise"
 rm -r etc/cloud etc/systemd/system-preset
 chroot . useradd --create-home --shell /bin/bash --password '*' admin
 chroot . useradd --create-home --shell /bin/bash --password '*' guest
 echo 'admin ALL=(ALL) NOPASSWD:ALL' >etc/sudoers.d/admin
+mv "$root" "$image"

@@ -4,21 +4,12 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const IMAGE: &str = include_str!("image.sh");
 const HOSTS: &str = include_str!("hosts.sh");
-const CUSTOMISE: &str = include_str!("../../../../machines/src/local/image/customise.sh");
 
 /// The system of `suite`, which is built once for each checkout. This downloads, so call it outside the namespaces.
 pub fn image(suite: &str) -> PathBuf {
-    let name = format!("plain-{suite}-{:.12}", engine::digest([IMAGE, CUSTOMISE]));
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    let build = programs::build_once(&folder, async |folder| {
-        let build =
-            programs::Command::contained("bash").args(["-c", IMAGE, "image.sh", suite]).arg(folder.join("root"));
-        build.env("CUSTOMISE", CUSTOMISE).timeout(std::time::Duration::from_secs(1800)).run().await.map(drop)
-    });
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(build).unwrap();
-    folder.join("root")
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../hullwright/tests/cluster/ssh_hosts/image.sh");
+    succeed(Command::new("bash").arg(script).args([suite, env!("CARGO_TARGET_TMPDIR")])).into()
 }
 
 /// Host N is 198.51.100.1N. All of them end when this is dropped.

@@ -30,6 +30,7 @@ fn sealed(test: impl FnOnce()) {
     fetch(Program::OpenTofu);
     let output = Command::new("setpriv")
         .args(["--pdeathsig=KILL", "unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"])
+        .args((!rustix::process::geteuid().is_root()).then_some("--map-root-user"))
         .args(["sh", "-ec", r#"ip link set lo up; "$@" & wait $!"#, "sh"])
         .arg(std::env::current_exe().unwrap())
         .args(["--exact", "--include-ignored", std::thread::current().name().unwrap()])
@@ -120,6 +121,15 @@ fn conforms() {
     sealed(|| {
         answer_ssh();
         suite::run(&Folders::new());
+    });
+}
+
+#[test]
+fn stored_states_find_their_machines() {
+    sealed(|| {
+        answer_ssh();
+        let (root, sections) = (tempfile::tempdir().unwrap(), FIRST.sections("{type: module, source: ./vm}", ""));
+        Cluster::stored("module.tar.gz", root.path(), &sections).is_found_whole_and_deleted();
     });
 }
 
@@ -232,30 +242,6 @@ fn machines_without_their_state_are_not_made_again() {
 }
 
 #[test]
-fn a_second_checkout_finds_and_deletes_machines_through_a_remote_backend() {
-    let kubernetes = [KubernetesPart::ApiServer, KubernetesPart::Kubectl];
-    kubernetes.into_iter().for_each(|part| fetch(Program::Kubernetes(part, DEFAULT_KUBERNETES)));
-    fetch(Program::Etcd);
-    sealed(|| {
-        answer_ssh();
-        let (world, programs) = (Folders::new(), Programs::from_env().unwrap());
-        let server = block_on(workloads::Server::start(&programs, &DEFAULT_KUBERNETES, "10.96.0.0/16")).unwrap();
-        let roots = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let [first, mut second] = roots.each_ref().map(|root| {
-            let mut provider = world.provider(root.path());
-            let config = json!({"config_path": server.kubeconfig(), "secret_suffix": "machines"});
-            provider["backend"] = json!({"type": "kubernetes", "config": config});
-            Cluster::new(root.path(), "default", &FIRST.sections(&provider.to_string(), ""))
-        });
-        let made = first.create(0).unwrap();
-        second.id = second.with(async |provider| provider.clusters().await).unwrap().remove(0);
-        assert_eq!(second.observe().machines, std::slice::from_ref(&made));
-        second.delete(&made.tags.name).unwrap();
-        assert_eq!((world.holdings().len(), first.observe()), Default::default());
-    });
-}
-
-#[test]
 fn a_module_that_breaks_the_contract_is_told_where() {
     sealed(|| {
         let root = tempfile::tempdir().unwrap();
@@ -300,4 +286,32 @@ fn a_machine_behind_nat_has_two_addresses() {
         let made = cluster_of(root.path(), body).create(0).unwrap();
         assert_eq!((made.public, made.address), (Some([127, 0, 0, 2].into()), [127, 0, 0, 3].into()));
     });
+}
+
+mod server {
+    use super::*;
+
+    #[test]
+    fn a_second_checkout_finds_and_deletes_machines_through_a_remote_backend() {
+        let kubernetes = [KubernetesPart::ApiServer, KubernetesPart::Kubectl];
+        kubernetes.into_iter().for_each(|part| fetch(Program::Kubernetes(part, DEFAULT_KUBERNETES)));
+        fetch(Program::Etcd);
+        sealed(|| {
+            answer_ssh();
+            let (world, programs) = (Folders::new(), Programs::from_env().unwrap());
+            let server = block_on(workloads::Server::start(&programs, &DEFAULT_KUBERNETES, "10.96.0.0/16")).unwrap();
+            let roots = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let [first, mut second] = roots.each_ref().map(|root| {
+                let mut provider = world.provider(root.path());
+                let config = json!({"config_path": server.kubeconfig(), "secret_suffix": "machines"});
+                provider["backend"] = json!({"type": "kubernetes", "config": config});
+                Cluster::new(root.path(), "default", &FIRST.sections(&provider.to_string(), ""))
+            });
+            let made = first.create(0).unwrap();
+            second.id = second.with(async |provider| provider.clusters().await).unwrap().remove(0);
+            assert_eq!(second.observe().machines, std::slice::from_ref(&made));
+            second.delete(&made.tags.name).unwrap();
+            assert_eq!((world.holdings().len(), first.observe()), Default::default());
+        });
+    }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::suite::{self, Case, Cluster, Wish};
 
+const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/multipass/stand_in.py");
 const FIRST: Wish = Wish { environment: "default", is_larger: false, has_userdata: false };
 
 struct StandIn(tempfile::TempDir);
@@ -15,8 +16,7 @@ struct StandIn(tempfile::TempDir);
 impl StandIn {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/multipass/stand_in.py");
-        fs_err::os::unix::fs::symlink(program, folder.path().join("multipass")).unwrap();
+        fs_err::os::unix::fs::symlink(PROGRAM, folder.path().join("multipass")).unwrap();
         fs_err::create_dir(folder.path().join("instances")).unwrap();
         Self(folder)
     }
@@ -72,6 +72,15 @@ impl Case for StandIn {
 #[test]
 fn conforms() {
     suite::run(&StandIn::new());
+}
+
+#[test]
+fn stored_records_find_their_instances() {
+    let root = tempfile::tempdir().unwrap();
+    let sections = FIRST.sections("{type: multipass, program: bin/multipass}", "");
+    let cluster = Cluster::stored("multipass.tar.gz", root.path(), &sections);
+    fs_err::os::unix::fs::symlink(PROGRAM, root.path().join("bin/multipass")).unwrap();
+    cluster.is_found_whole_and_deleted();
 }
 
 #[test]

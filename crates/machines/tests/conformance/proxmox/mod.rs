@@ -8,21 +8,13 @@ use std::path::Path;
 
 use machines::Found;
 use programs::Host;
+use serde_json::{Value, from_value, json};
 use simulator::{Simulator, TOKEN, Vm};
 use tempfile::TempDir;
 
 use crate::suite::{self, Case, Cluster, Wish};
 
 const STATIC: &str = ", addresses: 192.0.2.10-192.0.2.19/24, gateway: 192.0.2.1";
-
-/// With the shared folder, every test holds its requests to the published API.
-fn simulator() -> Simulator {
-    let simulator = Simulator::start();
-    if let Some(shared) = std::env::var_os("HULLWRIGHT_TEST_SHARED") {
-        simulator.hold_to(&Path::new(&shared).join("corpus/proxmox/pve-api.json"));
-    }
-    simulator
-}
 
 struct Simulated {
     simulator: Simulator,
@@ -66,12 +58,12 @@ impl Case for Simulated {
 
 #[test]
 fn conforms_with_static_addresses() {
-    suite::run(&Simulated { simulator: simulator(), pools: STATIC, first_cut: 25 });
+    suite::run(&Simulated { simulator: Simulator::start(), pools: STATIC, first_cut: 25 });
 }
 
 #[test]
 fn conforms_with_dhcp() {
-    suite::run(&Simulated { simulator: simulator(), pools: ", disks: [{size: 10GiB}]", first_cut: 40 });
+    suite::run(&Simulated { simulator: Simulator::start(), pools: ", disks: [{size: 10GiB}]", first_cut: 40 });
 }
 
 /// A project with a control plane and `workers`, and a simulator of its own.
@@ -85,7 +77,7 @@ struct Bench {
 impl Bench {
     /// `provider` and `pool` are further keys of the provider and of the workers.
     fn new(provider: &str, workers: u32, pool: &str) -> Self {
-        let (simulator, folder) = (simulator(), tempfile::tempdir().unwrap());
+        let (simulator, folder) = (Simulator::start(), tempfile::tempdir().unwrap());
         fs_err::write(folder.path().join("token"), format!("{TOKEN}\r\n")).unwrap();
         let sections = format!(
             "providers:\n  pve: {}\nmachines:\n  \
@@ -120,4 +112,19 @@ impl Bench {
 fn fails_with<T: std::fmt::Debug>(result: anyhow::Result<T>, words: &str) {
     let message = format!("{:#}", result.unwrap_err());
     assert!(message.contains(words), "no {words:?} in {message}");
+}
+
+#[test]
+fn stored_vms_are_found_by_their_tags_and_notes() {
+    let mut bench =
+        Bench::new(", vlan: 20, region: home", 1, &format!(", protect: true, disks: [{{size: 10GiB}}]{STATIC}"));
+    let stored: Value = fs_err::read_to_string(suite::fixture("proxmox.json")).unwrap().parse().unwrap();
+    bench.cluster.id = from_value(stored["cluster"].clone()).unwrap();
+    for vm in stored["vms"].as_array().unwrap() {
+        let (id, host, config) = from_value(json!([vm["id"], vm["host"], vm["config"]])).unwrap();
+        bench.simulator.world().vms.insert(id, Vm { host, config, is_running: true, ..Vm::default() });
+    }
+    let volumes: Vec<(String, String)> = from_value(stored["volumes"].clone()).unwrap();
+    bench.simulator.world().volumes.extend(volumes.into_iter().map(|volume| (volume, Vec::new())));
+    bench.cluster.is_found_whole_and_deleted();
 }

@@ -69,7 +69,10 @@ fn every_rule_of_the_renderer_is_listed() {
 #[test]
 fn every_link_leads_somewhere() {
     let mut dangling = Vec::new();
-    for page in pages("docs").into_iter().chain(["README.md", "examples/README.md"].map(PathBuf::from)) {
+    for page in pages("docs")
+        .into_iter()
+        .chain(["README.md", "CHANGELOG.md", "examples/README.md", "fixtures/README.md"].map(PathBuf::from))
+    {
         for link in relative_links(&page) {
             let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };

@@ -1,0 +1,149 @@
+//! Applying Flux and Argo CD files, as far as that takes no pods.
+
+use std::ops::Deref;
+
+use crate::shop::{RELEASE, Shop};
+use crate::stacks::bench::Cluster;
+use crate::support::Sandbox;
+
+struct Lab {
+    files: Sandbox,
+    cluster: Cluster,
+}
+
+impl Deref for Lab {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.files
+    }
+}
+
+impl Lab {
+    #[track_caller]
+    fn kubectl(&self, args: &[&str]) -> String {
+        self.cluster.kubectl(args).exits(0).stdout.trim().to_owned()
+    }
+}
+
+mod server {
+    use super::*;
+
+    #[test]
+    fn hullwright_does_the_controllers_work() {
+        let lab = Lab { files: Sandbox::new(), cluster: Cluster::start() };
+        lab.run(&["-C", "lab", "init"]).exits(0);
+        lab.write("lab/hullwright.yaml", "version: 1\nname: lab\nkubernetes: {kubeconfig: {file: kubeconfig}}\n");
+        lab.write("lab/kubeconfig", lab.cluster.kubeconfig()).run(&["-C", "lab", "doctor", "--fetch"]).exits(0);
+        let shop = Shop::open(&lab, |program| lab.call(program));
+        shop.edit("crds: CreateReplace", "crds: CreateReplace, disableWait: true");
+        shop.apply(&[]);
+        drift_and_pruning(&lab, &shop);
+        a_claim_goes_only_with_approval(&lab, &shop);
+        a_refused_merge_is_stopped_by_the_plan(&lab, &shop);
+        an_applications_chart_is_told_what_the_cluster_serves(&lab, &shop);
+        shop.has_kept_its_secret("drift in");
+    }
+}
+
+fn drift_and_pruning(lab: &Lab, shop: &Shop) {
+    lab.kubectl(&["-n", "shop", "patch", "configmap", "notes", "-p", r#"{"data": {"word": "edited"}}"#]);
+    lab.kubectl(&["-n", "shop", "patch", "secret", "login", "-p", r#"{"stringData": {"password": "edited"}}"#]);
+    lab.kubectl(&["-n", "shop", "scale", "deployment", "web", "--replicas=1"]);
+    shop.hullwright(&["plan"])
+        .exits(0)
+        .says("ConfigMap/notes (data.word)")
+        .says("+  word: one")
+        .says("drift in Deployment/web (spec.replicas)");
+    shop.apply(&[]);
+    assert_eq!(lab.kubectl(&["-n", "shop", "get", "deployment", "web", "-o", "jsonpath={.spec.replicas}"]), "2");
+
+    lab.kubectl(&["-n", "shop", "create", "configmap", "theirs"]);
+    lab.write("lab/shop/theirs.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: shop}}");
+    shop.apply(&[]);
+    lab.write("lab/shop/theirs.yaml", "");
+    shop.edit("name: notes", "name: renamed");
+    shop.hullwright(&["plan"]).exits(0).says("deletes ConfigMap/notes\n").says("Plan: 1 update");
+    shop.apply(&[]);
+    assert_eq!(
+        lab.kubectl(&["-n", "shop", "get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"]),
+        "renamed theirs web"
+    );
+}
+
+fn a_claim_goes_only_with_approval(lab: &Lab, shop: &Shop) {
+    shop.edit("claim: false", "claim: true");
+    shop.apply(&[]);
+    lab.kubectl(&[
+        "-n",
+        "shop",
+        "patch",
+        "pvc",
+        "data",
+        "--subresource=status",
+        "-p",
+        r#"{"status": {"phase": "Bound"}}"#,
+    ]);
+    shop.edit("claim: true", "claim: false");
+    shop.hullwright(&["apply", "--yes"])
+        .exits(1)
+        .says("deletes PersistentVolumeClaim/data")
+        .says("Nothing was changed");
+    assert_eq!(lab.kubectl(&["-n", "shop", "get", "pvc", "data", "-o", "jsonpath={.status.phase}"]), "Bound");
+    shop.apply(&[&format!("--allow-destroy={RELEASE}")]);
+}
+
+const APPLICATION: &str = "apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: agent, namespace: argocd}
+spec:
+  destination: {server: 'https://kubernetes.default.svc', namespace: agent}
+  source: {repoURL: 'https://git.example.com/lab.git', path: agent}
+  syncPolicy: {automated: {prune: true}, syncOptions: [CreateNamespace=true]}
+";
+/// Unlike a Deployment, it is healthy without a controller.
+const AGENT: &str = "apiVersion: batch/v1
+kind: CronJob
+metadata: {name: agent}
+spec:
+  schedule: '@daily'
+  jobTemplate:
+   spec:
+    template:
+     spec:
+      restartPolicy: Never
+      containers:
+        - name: agent
+          image: hullwright.invalid/busybox:1
+          env:
+            - {name: HOST, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+";
+
+fn a_refused_merge_is_stopped_by_the_plan(lab: &Lab, shop: &Shop) {
+    lab.write("lab/argo/agent.yaml", APPLICATION).write("lab/agent/agent.yaml", AGENT);
+    lab.edit("lab/hullwright.yaml", "workloads:", "workloads:\n  apps: {argocd: argo/agent.yaml}");
+    shop.apply(&[]);
+    let stored =
+        || lab.kubectl(&["-n", "agent", "get", "cronjob", "agent", "-o", "jsonpath={.metadata.generation} {.spec}"]);
+    let before = stored();
+    lab.write("lab/agent/agent.yaml", format!("{AGENT}            - {{name: HOST, value: fixed}}\n"));
+    shop.hullwright(&["plan"]).exits(1).says("valueFrom: Invalid value").says("agent/agent.yaml:1");
+    shop.hullwright(&["apply", "--yes"]).exits(1).says("Nothing was changed");
+    assert_eq!(stored(), before);
+    lab.write("lab/agent/agent.yaml", AGENT);
+}
+
+fn an_applications_chart_is_told_what_the_cluster_serves(lab: &Lab, shop: &Shop) {
+    let crd =
+        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pies.example.com},
+      spec: {group: example.com, scope: Cluster, names: {kind: Pie, plural: pies},
+        versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}";
+    let file = lab.write("crd.yaml", crd).path("crd.yaml").display().to_string();
+    lab.kubectl(&["apply", "-f", &file]);
+    lab.kubectl(&["wait", "--for=condition=Established", "-f", &file]);
+    let pie = "{{ if .Capabilities.APIVersions.Has \"example.com/v1/Pie\" }}\napiVersion: example.com/v1\nkind: Pie\nmetadata: {name: apple}\n{{ end }}";
+    lab.write("lab/agent/Chart.yaml", "{apiVersion: v2, name: agent, version: 1.0.0}")
+        .write("lab/agent/templates/pie.yaml", pie);
+    shop.apply(&[]);
+    assert_eq!(lab.kubectl(&["get", "pies", "-o", "name"]), "pie.example.com/apple");
+}
