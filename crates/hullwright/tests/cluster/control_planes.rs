@@ -7,12 +7,32 @@ use crate::lab::{Lab, eventually};
 const ENDPOINT: &str = "10.79.0.250";
 const ALL: [&str; 3] = ["lab-control-1", "lab-control-2", "lab-control-3"];
 
-/// For a cluster in 10.79.0.0/24 with one worker and the ConfigMap `kept`.
-pub fn from_one_to_three_and_back(lab: &Lab) {
+/// For a cluster in 10.79.0.0/24 with one worker and the ConfigMap `kept`. One of the three is left dead.
+pub fn from_one_to_three_and_the_loss_of_one(lab: &Lab) {
     grows_to_three(lab);
     survives_the_death_of_the_endpoints_holder(lab);
-    keeps_its_quorum(lab);
-    shrinks_to_another_one(lab);
+}
+
+/// Each stage leaves the cluster as the next one expects it.
+#[test]
+#[ignore = "in the long suite"]
+fn long_three_are_repaired_keep_their_quorum_and_shrink_to_one() {
+    let lab = Lab::new();
+    lab.change("workers: 2", "workers: 1").change("egress: false", "egress: false, subnet: 10.79.0.0/24");
+    lab.change("count: 1", "count: 3");
+    lab.change("  version: 1.34.3", &format!("  version: 1.34.3\n  endpoint: {ENDPOINT}"));
+    settles(&lab, &["control-1", "control-2", "control-3", "workers-1"]);
+    lab.kubectl(&["create", "configmap", "kept", "--from-literal=word=survives"]);
+    lab.on("lab-workers-1", "echo survives >/srv/kept");
+
+    let dead = survives_the_death_of_the_endpoints_holder(&lab);
+    assert_eq!(lab.converge()[&format!("machine/{dead}")], "update");
+    replaces_one_that_is_gone_with_its_disk(&lab);
+    keeps_its_quorum(&lab);
+    shrinks_to_another_one(&lab);
+    assert_eq!(lab.kubectl(&["get", "configmap", "kept", "-o", "jsonpath={.data.word}"]), "survives");
+    assert_eq!(lab.on("lab-workers-1", "cat /srv/kept"), "survives");
+    lab.destroy("lab");
 }
 
 fn members(lab: &Lab, on: &str) -> usize {
@@ -40,7 +60,8 @@ fn grows_to_three(lab: &Lab) {
     assert_eq!(lab.on("lab-workers-1", proxys_hosts), format!("{ENDPOINT} api.hullwright.invalid"));
 }
 
-fn survives_the_death_of_the_endpoints_holder(lab: &Lab) {
+/// Returns the dead one.
+fn survives_the_death_of_the_endpoints_holder(lab: &Lab) -> &'static str {
     let holders: Vec<_> = ALL.into_iter().filter(|name| lab.on(name, "ip -o address").contains(ENDPOINT)).collect();
     let [holder] = holders[..] else { panic!("{holders:?} hold the endpoint") };
     lab.kill(holder);
@@ -48,9 +69,10 @@ fn survives_the_death_of_the_endpoints_holder(lab: &Lab) {
     let write = ["--request-timeout=5s", "label", "--overwrite", "configmap", "kept", "written=while-one-is-dead"];
     eventually("a write through the endpoint", || lab.try_kubectl(&write).code == Some(0));
     assert!(lab.read("kubeconfig").contains(&format!("https://{ENDPOINT}:6443")));
-    assert_eq!(lab.converge()[&format!("machine/{holder}")], "update");
+    holder
+}
 
-    // This time it is gone for good, disk and all.
+fn replaces_one_that_is_gone_with_its_disk(lab: &Lab) {
     lab.kill(ALL[1]);
     let folder = crate::lab::local_dir().join("clusters").join(lab.cluster_id("lab")).join("machines").join(ALL[1]);
     fs_err::remove_file(folder.join("machine.json")).unwrap();

@@ -23,7 +23,7 @@ fn destroy_clears_a_half_finished_apply() {
 
 /// Each stage leaves the cluster as the next one expects it.
 #[test]
-fn a_cluster_forms_grows_and_shrinks_through_kills_a_cut_cable_and_a_full_disk() {
+fn a_cluster_forms_and_grows_through_kills_a_cut_cable_and_a_full_disk() {
     let lab = Lab::new();
     lab.change("workers: 2", "workers: 1").change("egress: false", "egress: false, subnet: 10.79.0.0/24");
     lab.shell(SMALL_DISK);
@@ -31,7 +31,7 @@ fn a_cluster_forms_grows_and_shrinks_through_kills_a_cut_cable_and_a_full_disk()
     apply_carries_on_after_being_cut_off(&lab);
     lab.kubectl(&["create", "configmap", "kept", "--from-literal=word=survives"]);
     lab.on("lab-workers-1", "echo survives >/srv/kept");
-    control_planes::from_one_to_three_and_back(&lab);
+    control_planes::from_one_to_three_and_the_loss_of_one(&lab);
     assert_eq!(lab.kubectl(&["get", "configmap", "kept", "-o", "jsonpath={.data.word}"]), "survives");
     assert_eq!(lab.on("lab-workers-1", "cat /srv/kept"), "survives");
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use programs::{KubernetesPart, Program, Programs};
 use serde_json::Value;
 
-use crate::support::{Run, Sandbox, plan_with_edges, snapshot};
+use crate::support::{Run, Sandbox, plan_with_edges, snapshot, snapshot_file};
 
 /// Between two looks at a condition. Each starts programs, and other clusters need the processor.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -170,11 +170,20 @@ impl Lab {
         steps.map(|step| (text(step, "id"), text(step, "action"))).collect()
     }
 
-    /// Compares the plan with the snapshot `name`.
+    /// Compares the plan with the snapshot `name`, once nodes and pods that lag have reported.
     #[track_caller]
     pub fn plans(&self, name: &str) {
-        let [text, json] = ["text", "json"].map(|format| self.hullwright(&["plan", "--format", format]).exits(0));
-        snapshot(&format!("plans/{name}.txt"), &plan_with_edges(&text.stdout, &json.json()));
+        let plan = || {
+            let [text, json] = ["text", "json"].map(|format| self.hullwright(&["plan", "--format", format]).exits(0));
+            plan_with_edges(&text.stdout, &json.json())
+        };
+        let (name, deadline, mut seen) = (format!("plans/{name}.txt"), Instant::now() + SETTLING, plan());
+        let stored = fs_err::read_to_string(snapshot_file(&name)).ok();
+        while stored.as_ref().is_some_and(|stored| *stored != seen) && Instant::now() < deadline {
+            std::thread::sleep(PAUSE);
+            seen = plan();
+        }
+        snapshot(&name, &seen);
     }
 
     /// Applies with every approval, and sees that nothing is left to do.

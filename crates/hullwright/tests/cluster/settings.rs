@@ -16,13 +16,21 @@ fn a_cluster_follows_its_project_file_and_comes_back_from_a_backup() {
     ports::only_the_listed_ports_are_open_and_the_cluster_works(&lab);
     let saved = backup::is_taken(&lab);
     labels_and_taints_are_reconciled(&lab);
-    bad_settings_are_taken_back(&lab);
-    settings_change_and_certificates_are_renewed(&lab);
     a_new_node_touches_no_other(&lab);
     a_removal_names_the_volumes_that_it_loses(&lab);
     ports::the_rules_come_back_after_a_reboot(&mut lab);
     lab.destroy("lab");
     backup::a_secret_and_a_release_come_back_on_fresh_machines(&lab, &saved);
+    lab.destroy("lab");
+}
+
+#[test]
+#[ignore = "in the long suite"]
+fn long_bad_settings_are_taken_back_and_good_ones_renew_certificates() {
+    let lab = Lab::new();
+    lab.change("workers: 2", "workers: 1").converge();
+    bad_settings_are_taken_back(&lab);
+    settings_change_and_certificates_are_renewed(&lab);
     lab.destroy("lab");
 }
 
@@ -89,10 +97,6 @@ fn a_new_node_touches_no_other(lab: &Lab) {
             )
         })
     };
-    // The API server has just been replaced, and its pod's status lags behind.
-    for state in ["--for=create", "--for=condition=Ready"] {
-        lab.kubectl(&["-n", "kube-system", "wait", state, "--timeout=120s", &format!("pod/kube-apiserver-{CONTROL}")]);
-    }
     let before = lives();
     lab.change("workers: 1", "workers: 2").plans("scale-up");
     let done = lab.converge();

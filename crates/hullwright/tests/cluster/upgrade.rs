@@ -42,6 +42,19 @@ spec:
 ";
 const SERVES_IT: &str =
     "  kubeadm: {apiServer: {extraArgs: [{name: runtime-config, value: admissionregistration.k8s.io/v1beta1=true}]}}\n";
+/// One process, as starting a program for each request takes the processor from the cluster.
+const CLIENT: &str = r#"import http.client, sys, time
+while not time.sleep(0.25):
+    connection = http.client.HTTPConnection(sys.argv[1], timeout=20)
+    try:
+        connection.request("GET", "/group")
+        answer = connection.getresponse()
+        answer.read()
+        print(answer.status, flush=True)
+    except (OSError, http.client.HTTPException) as error:
+        print(repr(error), time.strftime("at %T"), flush=True)
+    connection.close()
+"#;
 
 #[test]
 fn no_request_fails_during_an_upgrade_that_is_interrupted() {
@@ -69,11 +82,10 @@ fn no_request_fails_during_an_upgrade_that_is_interrupted() {
     assert!(!lab.path("lab/.hullwright/default/before-1.34.3.backup").exists());
 
     let service = lab.kubectl(&["get", "service", "shop", "-o", "jsonpath={.spec.clusterIP}"]);
-    let request = format!("curl -so /dev/null -m 20 -w '%{{http_code}}' http://{service}/group");
-    let client = format!("while sleep 0.25; do {request}; date '+ at %T'; done >/srv/answers");
+    let client = format!("python3 -c {} {service}", shell_words::quote(CLIENT));
     let machines = ["lab-control-1", "lab-workers-1", "lab-workers-2"];
     for machine in machines {
-        lab.on(machine, &format!("systemd-run --unit client sh -c {}", shell_words::quote(&client)));
+        lab.on(machine, &format!("systemd-run --unit client -p StandardOutput=file:/srv/answers {client}"));
         eventually("the client to start", || lab.on(machine, "cat /srv/answers || true").contains("200"));
     }
     let pods = || lab.kubectl(&["get", "pods", "-l", "app=shop", "-o", "name"]);

@@ -116,7 +116,11 @@ pub fn shared() -> PathBuf {
 /// Compares `text` with the file `name` in `tests/snapshots`. `UPDATE_EXPECT=1` writes that instead.
 #[track_caller]
 pub fn snapshot(name: &str, text: &str) {
-    expect_test::expect_file![Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots").join(name)].assert_eq(text);
+    expect_test::expect_file![snapshot_file(name)].assert_eq(text);
+}
+
+pub fn snapshot_file(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots").join(name)
 }
 
 /// A plan as it is printed, and then each step of its JSON form with what it needs.
