@@ -55,14 +55,14 @@ pub async fn take(host: &Host, cluster: &ClusterSettings, file: &Path) -> Result
         &format!("tar -cf - -C {SCRATCH} {DESCRIPTION} -C /etc/kubernetes {SHARED_KEYS} -C {SCRATCH} {SNAPSHOT}\n"),
     ];
     let remote = host.as_root("take a snapshot of etcd", &["bash", "-euo", "pipefail", "-c", &script.concat()]);
-    let logged = remote.announce();
+    let mut logged = remote.announce();
     let mut call = tokio::process::Command::from(remote.into_std());
     call.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut ssh = call.spawn().context("cannot start ssh")?;
+    let mut ssh = logged.watch(call.spawn()).context("cannot start ssh")?;
     let (mut archive, mut target) =
         (ssh.stdout.take().context("ssh has no output")?, fs_err::tokio::File::create(file).await?);
     let copy = async { tokio::try_join!(tokio::io::copy(&mut archive, &mut target), ssh.wait_with_output()) };
-    let (_, ended) = tokio::time::timeout(LIMIT, copy).await.context("the snapshot took too long")??;
+    let (_, ended) = logged.watch(tokio::time::timeout(LIMIT, copy).await.context("the snapshot took too long")?)?;
     logged.end(programs::ending(ended.status));
     let complaint = String::from_utf8_lossy(&ended.stderr);
     ensure!(ended.status.success(), "on {}: {}", host.name, complaint.lines().last().unwrap_or("ssh failed"));

@@ -7,13 +7,13 @@ use std::cell::RefCell;
 use std::net::SocketAddrV4;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use engine::{Probe, Progress, wait_until};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
-use programs::Host;
+use programs::{Host, Unreachable};
 use serde_json::{Value, json};
 
 use crate::api::{FIELD_MANAGER, gone_is_fine, persistently, plainly};
@@ -33,15 +33,26 @@ pub async fn await_routing(api: &Api, control_plane: &str, nodes: Vec<Host>, pro
     // Rules that are left from an interrupted run have another port, and the pod had another label.
     let port = u16::from_str_radix(&engine::random_hex(2)?, 16)?.max(1);
     let (lagging, said) = (RefCell::new(nodes), RefCell::new(String::new()));
-    let look = async || {
-        let service = publish(api, control_plane, port).await?;
-        let knocks = stream::iter(lagging.take()).map(async |node| (!reaches(&node, service).await).then_some(node));
-        lagging.replace(knocks.buffered(PARALLEL_LOGINS).filter_map(std::future::ready).collect().await);
-        let names = lagging.borrow().iter().map(|node| node.name.as_str()).collect::<Vec<_>>().join(", ");
-        if !names.is_empty() && said.replace(names.clone()) != names {
-            progress.say(format!("waiting for kube-proxy to catch up on {names}"));
+    let say = |text: String| {
+        if said.replace(text.clone()) != text {
+            progress.say(text);
         }
-        ensure!(names.is_empty(), "a new Service is not reached from {names}");
+    };
+    let look = async || {
+        let published = publish(api, control_plane, port).await;
+        let service = published.inspect_err(|error| say(format!("waiting to probe kube-proxy: {error:#}")))?;
+        let knocks = stream::iter(lagging.take()).map(async |node| Some((knock(&node, service).await.err()?, node)));
+        let failed: Vec<_> = knocks.buffered(PARALLEL_LOGINS).filter_map(std::future::ready).collect().await;
+        let name = |(error, node): &(anyhow::Error, Host)| match error.is::<Unreachable>() {
+            true => format!("{} (SSH does not reach it)", node.name),
+            false => node.name.clone(),
+        };
+        let names = failed.iter().map(name).collect::<Vec<_>>().join(", ");
+        lagging.replace(failed.into_iter().map(|(_, node)| node).collect());
+        if !names.is_empty() {
+            say(format!("waiting for kube-proxy to catch up on {names}"));
+            bail!("a new Service is not reached from {names}");
+        }
         Ok(())
     };
     if let Err(error) = wait_until("kube-proxy", LIMIT, || async { Ok(Probe::of(look().await)) }).await {
@@ -82,10 +93,10 @@ async fn label(api: &Api, pod: &Pod, value: Value) -> Result<Pod, kube::Error> {
 }
 
 /// Several tries share one login, which costs more than they do.
-async fn reaches(node: &Host, service: SocketAddrV4) -> bool {
+async fn knock(node: &Host, service: SocketAddrV4) -> Result<()> {
     let knock = format!("timeout 0.5 bash -c '</dev/tcp/{}/{}' 2>/dev/null", service.ip(), service.port());
     let script = format!("while ((SECONDS < 4)); do {knock} && exit; sleep 0.1; done\nexit 1");
-    node.run("connect to the probe's Service", &script, Duration::from_secs(30)).await.is_ok()
+    node.run("connect to the probe's Service", &script, Duration::from_secs(30)).await.map(drop)
 }
 
 async fn withdraw(api: &Api) -> Result<()> {

@@ -29,10 +29,11 @@ pub fn detail(text: impl Display) {
     debug!("{}", masked(&text.to_string()));
 }
 
-/// `text` without known secrets, and without the login that a URL in it may carry.
+/// `text` without known secrets, and without the login or the conda channel's token that a URL in it may carry.
 pub fn masked(text: &str) -> String {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]+@").expect("it is valid"));
-    LOGIN.replace_all(&redact(text), format!("://{MASK}@")).into_owned()
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(://[^/\s]+/t/)[^/\s]+").expect("it is valid"));
+    TOKEN.replace_all(&LOGIN.replace_all(&redact(text), format!("://{MASK}@")), format!("${{1}}{MASK}")).into_owned()
 }
 
 /// A program, SSH command or request that is under way. It is told when it is dropped, so also if it is cut off.
@@ -58,6 +59,11 @@ impl Call {
         call
     }
 
+    /// Passes `outcome` on. An error in it is how the call ended.
+    pub fn watch<T, E: Display>(&mut self, outcome: Result<T, E>) -> Result<T, E> {
+        outcome.inspect_err(|error| self.result = masked(&error.to_string()))
+    }
+
     /// Tells how it ended.
     pub fn end(mut self, result: impl Display) {
         self.result = masked(&result.to_string());
@@ -78,5 +84,6 @@ mod tests {
     fn a_urls_login_is_masked_and_its_path_is_not() {
         assert_eq!(masked("git fetch https://me:p@ss@host/a@1 x"), "git fetch https://***@host/a@1 x");
         assert_eq!(masked("GET https://host/chart@sha256:00"), "GET https://host/chart@sha256:00");
+        assert_eq!(masked("GET https://host/t/ab-12/channel/t/x"), "GET https://host/t/***/channel/t/x");
     }
 }

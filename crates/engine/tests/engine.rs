@@ -58,7 +58,11 @@ fn run_until(
 ) -> Vec<StepResult> {
     let scheduler = Scheduler { limits: BTreeMap::from([("pair", 2)]), approval, events: Events::default() };
     let plan = Plan::new(steps).unwrap();
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(scheduler.run(&plan, script, interrupt))
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap()
+        .block_on(scheduler.run(&plan, script, interrupt))
 }
 
 fn run(steps: Vec<Step>, script: &Script) -> Vec<StepResult> {
@@ -142,7 +146,7 @@ fn an_interrupt_says_what_is_left() {
     let script = Script::default();
     let once_it_hangs = async {
         while script.started.borrow().len() < 2 {
-            tokio::task::yield_now().await;
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         }
     };
     let steps = vec![step("a", "", &[]), step("b", "hangs", &["a"]), step("c", "", &["b"])];

@@ -54,8 +54,9 @@ impl Scratch {
     pub fn spawn(&mut self, command: &mut Command, log: &str) -> Result<()> {
         let log = fs_err::File::create(self.folder.join(log))?.into_file();
         command.current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
-        let call = Call::announce(programs::command_line(command));
-        let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let mut call = Call::announce(programs::command_line(command));
+        let child =
+            call.watch(command.spawn()).with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let id = self.programs.push_mut((child, call)).0.id();
         Ok(writeln!(self.keeper.stdin.as_ref().context("the keeper has no input")?, "{id}")?)
     }

@@ -57,11 +57,11 @@ impl Playbook<'_> {
         fs_err::write(call.path("start.yml"), "[{hosts: localhost, gather_facts: false, tasks: []}]")?;
         fs_err::write(call.path("events"), "")?;
         let command = call.playbook().arg(call.path("start.yml")).arg(self.file());
-        let logged = command.announce();
+        let mut logged = command.announce();
         let mut command = command.env("HULLWRIGHT_EVENTS", call.path("events")).into_std();
         let messages = fs_err::File::create(call.path("messages"))?.into_file();
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(messages).process_group(0);
-        let mut running = Running(command.spawn().context("cannot start ansible-playbook")?);
+        let mut running = Running(logged.watch(command.spawn()).context("cannot start ansible-playbook")?);
 
         let (started, limit) = (Instant::now(), self.spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0));
         let mut events = BufReader::new(fs_err::File::open(call.path("events"))?);

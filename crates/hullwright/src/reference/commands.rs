@@ -23,7 +23,12 @@ pub fn render(cli: Command) -> String {
 }
 
 fn options<'a>(args: impl Iterator<Item = &'a Arg>) -> String {
-    table(["Argument", "Meaning"], args.map(|arg| [format!("`{arg}`"), meaning(arg)]))
+    table(["Argument", "Meaning"], args.map(|arg| [spellings(arg), meaning(arg)]))
+}
+
+fn spellings(arg: &Arg) -> String {
+    let short = arg.get_long().and(arg.get_short()).map(|letter| format!("`-{letter}`, "));
+    format!("{}`{arg}`", short.unwrap_or_default())
 }
 
 fn meaning(arg: &Arg) -> String {

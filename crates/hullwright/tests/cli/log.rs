@@ -22,15 +22,14 @@ fn has_call(log: &str, start: &str, result: &str) {
 #[test]
 fn each_v_shows_more_and_standard_output_stays() {
     let sandbox = project("workloads: {base: {path: base}}");
-    // A value that no cached render has.
-    let kustomization =
-        || format!("configMapGenerator: [{{name: a, literals: [a=b]}}] # {}", engine::random_hex(8).unwrap());
+    sandbox.write("base/kustomization.yaml", "configMapGenerator: [{name: a, literals: [a=b]}]");
     sandbox.run(&["doctor", "--fetch"]).exits(0);
-    let cache = programs::Programs::from_env().unwrap().cache().join("programs");
-    std::os::unix::fs::symlink(cache, sandbox.write("cache/.keep", "").path("cache/programs")).unwrap();
+    let programs = programs::Programs::from_env().unwrap().cache().join("programs");
     let [quiet, once, twice] = [&["render"][..], &["-v", "render"], &["render", "-vv"]].map(|args| {
-        let mut render = sandbox.write("base/kustomization.yaml", kustomization()).command(args);
-        Run::of(render.env("HULLWRIGHT_CACHE_DIR", "cache")).exits(0)
+        // With a cached render, nothing would run.
+        let cache = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink(&programs, cache.path().join("programs")).unwrap();
+        Run::of(sandbox.command(args).env("HULLWRIGHT_CACHE_DIR", cache.path())).exits(0)
     });
     assert_eq!((&once.stdout, &twice.stdout), (&quiet.stdout, &quiet.stdout));
     assert!(!quiet.stderr.contains("kustomize"), "{}", quiet.stderr);
@@ -78,7 +77,8 @@ workloads:
         );
         sandbox.write(
             "stuck.yaml",
-            "{apiVersion: v1, kind: Service, metadata: {name: stuck}, spec: {type: LoadBalancer, ports: [port: 80]}}",
+            "apiVersion: batch/v1\nkind: Job\nmetadata: {name: stuck}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}",
         );
         has_call(&sandbox.run(&["plan", "-v"]).exits(0).stderr, "[plan] GET https://127.0.0.1:", ": 200 OK");
         assert!(!sandbox.path(LOG).exists());

@@ -53,6 +53,10 @@ fn grows_to_three(lab: &Lab) {
     let apply = apply.hears("trying again: cannot reach lab-control-3");
     lab.cable(ALL[2], "up");
     apply.hears("node/lab-control-3: kubeadm join").end("KILL");
+    let log = lab.read("lab/.hullwright/default/hullwright.log");
+    for line in ["[control-plane/lab-control-1] update", "[node/lab-control-3] create"] {
+        assert!(log.contains(line), "no {line:?} in {log}");
+    }
     settles(lab, &["control-1", "control-2", "control-3", "workers-1"]);
     assert!(lab.read("kubeconfig").contains(&format!("https://{ENDPOINT}:6443")));
     assert_eq!(members(lab, ALL[2]), 3);

@@ -137,6 +137,8 @@ fn an_object_waits_for_its_webhook(lab: &Lab, shop: &Shop, machine: &str) {
     }
     lab.on(machine, "touch /srv/answer");
     assert_eq!(apply.end("0"), Some(0), "{}", lab.read("out"));
+    // Its progress is in the log, which is searched for the secret too.
+    lab.shell("cat out >>told");
     assert_eq!(lab.kubectl(&["get", "configmaps", "-l", "judged", "-o", "jsonpath={..colour}"]), "teal teal");
 
     lab.edit("lab/plain.yaml", "teal", "mauve");

@@ -42,8 +42,9 @@ pub fn a_colleague_carries_on_with_their_own_key_and_waits_their_turn(lab: &Lab)
     first.end("KILL");
     lab.hullwright_in("colleague", &["destroy", "--yes"]).exits(2).says("is changing this cluster");
     // In place of a minute's wait for the dead holder's lease to expire.
-    let long_ago = r#"{"spec": {"renewTime": "2000-01-01T00:00:00.000000Z"}}"#;
-    lab.kubectl(&["-n", "kube-system", "patch", "lease", "hullwright", "--type=merge", "-p", long_ago]);
+    let renewed = lab.shell("date -u -d '61 seconds ago' +%FT%T.000000Z");
+    let expired = serde_json::json!({"spec": {"renewTime": renewed}}).to_string();
+    lab.kubectl(&["-n", "kube-system", "patch", "lease", "hullwright", "--type=merge", "-p", &expired]);
     lab.hullwright_in("colleague", &["apply", "--yes"]).exits(0);
 
     // The machine that the colleague made accepts the cluster's own key, and a key that leaves the list is out.

@@ -123,12 +123,15 @@ impl Executor<'_> {
     /// A kube-proxy that lags would go on sending requests to evicted pods.
     async fn await_routing(&self, api: &Api, anchor: &str, progress: &Progress) -> Result<()> {
         let _alone = self.probing.lock().await;
-        if !self.routing_is_current.get() {
+        let probe = async || {
             let nodes = api.await_nodes().await?;
             let working = nodes.iter().filter(|(name, node)| node.ready && self.facts(name).is_ok());
             let hosts = working.map(|(name, _)| self.host(name)).collect::<Result<_>>()?;
-            cluster::await_routing(api, anchor, hosts, progress).await?;
-            self.routing_is_current.set(true);
+            cluster::await_routing(api, anchor, hosts, progress).await
+        };
+        // Set first, so that a restart during the probe calls for another.
+        while !self.routing_is_current.replace(true) {
+            probe().await.inspect_err(|_| self.routing_is_current.set(false))?;
         }
         Ok(())
     }
@@ -140,6 +143,7 @@ impl Executor<'_> {
             progress.say("leaving etcd");
             self.give_up_endpoint(name).await?;
             self.leave_etcd(name).await?;
+            self.note_restart();
             self.reconnect(&self.anchor(name)?).await?;
         }
         self.api()?.delete_node(name).await

@@ -14,10 +14,11 @@ pub fn command_line(command: &Command) -> String {
     format!("run {}", shell_words::join([name].into_iter().chain(command.get_args()).map(word)))
 }
 
-/// Masked first: cut or quoted, a secret would no longer be recognised.
+/// Masked first: cut or quoted, a secret would no longer be recognised. A URL's query may be a token.
 fn word(word: &OsStr) -> String {
     let word = masked(&word.to_string_lossy());
-    match word.char_indices().find(|&(position, letter)| letter == '\n' || position >= LONGEST_WORD) {
+    let is_end = |letter| letter == '\n' || letter == '?' && word.contains("://");
+    match word.char_indices().find(|&(position, letter)| is_end(letter) || position >= LONGEST_WORD) {
         Some((end, _)) => format!("{}…", &word[..end]),
         None => word,
     }
@@ -39,5 +40,12 @@ mod tests {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", "first line\nsecond line", &straddling]);
         assert_eq!(command_line(&command), format!("run sh -c 'first line…' '{}***'", "x".repeat(LONGEST_WORD - 6)));
+    }
+
+    #[test]
+    fn a_urls_query_is_left_out() {
+        let mut command = Command::new("git");
+        command.args(["fetch", "https://host/repository?token=1", "a?"]);
+        assert_eq!(command_line(&command), "run git fetch https://host/repository… 'a?'");
     }
 }

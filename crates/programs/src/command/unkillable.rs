@@ -44,13 +44,14 @@ impl Command {
         kept: impl Send + 'static,
         mut on_line: impl FnMut(&str),
     ) -> Result<Output> {
-        let call = self.announce();
+        let mut call = self.announce();
         let Self { mut inner, name, timeout, .. } = self;
         // Nameless files: they may hold secrets, and unlike a pipe they take output after we are gone.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         inner.stdin(lock.map_or_else(Stdio::null, Stdio::from)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         // In our group it would hear Ctrl-C twice, and a second interrupt makes tofu quit without saving.
-        let mut child = inner.into_std().process_group(0).spawn().with_context(|| format!("cannot start {name}"))?;
+        let mut child =
+            call.watch(inner.into_std().process_group(0).spawn()).with_context(|| format!("cannot start {name}"))?;
 
         let (wake, woken) = mpsc::channel();
         let _interest = Interest(wake.clone());

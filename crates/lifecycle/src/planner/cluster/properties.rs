@@ -180,7 +180,7 @@ fn any_change_to_any_world_is_safe_and_converges() {
     let counts = [Ending::Refused, Ending::Stuck, Ending::Converged].map(count);
     assert_eq!(
         counts,
-        [0, 0, 0],
+        [42, 4, 50],
         "refused, stuck and converged; if the planner is meant to refuse otherwise, count anew"
     );
 }
