@@ -53,7 +53,7 @@ fn grows_to_three(lab: &Lab) {
     let apply = apply.hears("trying again: cannot reach lab-control-3");
     lab.cable(ALL[2], "up");
     apply.hears("node/lab-control-3: kubeadm join").end("KILL");
-    let log = lab.read("lab/.hullwright/default/hullwright.log");
+    let log = lab.shell("cat lab/.hullwright/default/hullwright.log");
     for line in ["[control-plane/lab-control-1] update", "[node/lab-control-3] create"] {
         assert!(log.contains(line), "no {line:?} in {log}");
     }

@@ -70,9 +70,11 @@ impl Environment {
         }
     }
 
-    /// Plans the removal of all that was made. It reads no chart, and no secret but those of stacks, so a broken one
+    /// Plans the removal of all that was made. It needs no chart, and no secret but those of stacks, so a broken one
     /// is not in its way.
     pub async fn plan_destroy(&self) -> Result<Change<'_>> {
+        // Read only to be masked: one may have become part of an object's name, which the log shows.
+        let _ = self.project.with_secrets_at(&yaml::path!["workloads"], &self.programs).await;
         let stacks = Stacks::plan_destroy(&self.project, &self.programs, &self.events.progress("stacks")).await?;
         let mut change = Change { destroys: true, ..self.blank_change(stacks.into(), &Options::default()).await? };
         let environment = change.environment();
