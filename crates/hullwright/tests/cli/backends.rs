@@ -140,7 +140,9 @@ fn a_tofu_that_outlives_hullwright_finishes_and_keeps_others_out() {
            }
            output "result" { value = terraform_data.slow.id == "" ? "" : "saved" }"#,
     );
-    let apply = ["apply", "--yes", "--only", "stack/slow"];
+    // `local` would need root.
+    install(&sandbox, "bin/multipass", MULTIPASS);
+    let apply = ["apply", "--yes", "--var", "backend=multipass", "--only", "stack/slow"];
     let mut job =
         sandbox.command(&apply).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn().unwrap();
     await_that("the provisioner", || sandbox.path("slow/started").exists());

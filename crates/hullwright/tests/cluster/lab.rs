@@ -101,6 +101,7 @@ impl Lab {
         command
             .env("HULLWRIGHT_LOCAL_DIR", local_dir())
             .env("KUBECONFIG", self.path("kubeconfig"))
+            .env("TMPDIR", self.temp())
             .env("NO_COLOR", "1");
         // The user's own SSH keys stay out of it, and downloads stay where they are.
         command.env("XDG_CACHE_HOME", cache_home()).env("HOME", self.path("home")).env_remove("SSH_AUTH_SOCK");

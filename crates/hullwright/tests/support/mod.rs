@@ -9,11 +9,18 @@ use serde_json::Value;
 /// A scratch folder that is removed when the test ends.
 pub struct Sandbox {
     folder: tempfile::TempDir,
+    /// The `TMPDIR` of its programs, as one that is killed cannot clean up.
+    temp: tempfile::TempDir,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self { folder: tempfile::Builder::new().prefix("hullwright-test-").tempdir().unwrap() }
+        let [folder, temp] = [(); 2].map(|()| tempfile::Builder::new().prefix("hullwright-test-").tempdir().unwrap());
+        Self { folder, temp }
+    }
+
+    pub fn temp(&self) -> &Path {
+        self.temp.path()
     }
 
     pub fn root(&self) -> &Path {
@@ -53,6 +60,8 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.root()).stdin(Stdio::null());
         command.env("KUBECONFIG", self.path("no-kubeconfig")).env("NO_COLOR", "1");
+        // A play on localhost would work in the user's home.
+        command.env("TMPDIR", self.temp()).env("ANSIBLE_REMOTE_TMP", self.temp());
         command
     }
 
