@@ -1,7 +1,7 @@
 //! What every command starts from.
 
 use anyhow::Result;
-use engine::{Events, Refusal, StateDir};
+use engine::{Events, Refusal};
 use lifecycle::Environment;
 use programs::{Programs, Settings};
 use project::{Project, Selection};
@@ -39,10 +39,7 @@ impl Context {
     pub fn project(&self) -> Result<Project, Refusal> {
         let project = Project::load(&self.global.folder, &self.selection())?;
         self.name_in_report(&project);
-        // A folder that cannot be opened is refused later, by whoever needs it.
-        if let Ok(state) = StateDir::open(&project.root, &project.environment) {
-            output::log::place_in(&state);
-        }
+        output::log::place_in(&project);
         Ok(project)
     }
 

@@ -40,14 +40,8 @@ impl Host {
         // A socket's path is short, and `TMPDIR` need not be.
         let folder = tempfile::Builder::new().prefix("hullwright-").tempdir_in("/tmp")?;
         let socket = folder.path().join("ssh").display().to_string();
-        let call = Call::announce(self.describe(&format!("hold a tunnel to {target}")));
-        let login = match self.stay_logged_in(&socket).await {
-            Ok(login) => (login, call),
-            Err(error) => {
-                call.end(&error);
-                return Err(error);
-            }
-        };
+        let mut call = Call::announce(self.describe(&format!("hold a tunnel to {target}")));
+        let login = (call.watch(self.stay_logged_in(&socket).await)?, call);
         let mut complaint = String::new();
         for _ in 0..PORT_ATTEMPTS {
             let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();

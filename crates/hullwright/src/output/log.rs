@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use engine::{Event, LogFile, StateDir};
+use project::Project;
 use tracing::field::Field;
 use tracing::span::{Attributes, Id};
 use tracing::{Level, Subscriber};
@@ -33,9 +34,12 @@ pub fn start(verbosity: u8, keeps_file: bool) {
     }
 }
 
-pub fn place_in(state: &StateDir) {
-    if let Some(file) = &mut *file() {
-        file.place_in(state);
+/// A state folder that cannot be opened is refused later, by whoever needs it.
+pub fn place_in(project: &Project) {
+    if let Some(file) = &mut *file()
+        && let Ok(state) = StateDir::open(&project.root, &project.environment)
+    {
+        file.place_in(&state);
     }
 }
 

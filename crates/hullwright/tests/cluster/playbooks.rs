@@ -1,10 +1,10 @@
 //! Playbooks on real machines.
 
-use programs::{Program, Programs};
+use programs::Program;
 
-use crate::gitops;
 use crate::lab::{Lab, steps};
 use crate::ssh_hosts::rack;
+use crate::{gitops, shop};
 
 const EARLY: &str = r#"
 - hosts: control_plane:worker
@@ -71,8 +71,7 @@ output "id" { value = terraform_data.rack.id }
 #[test]
 fn hosts_from_a_stack_get_their_playbook_through_a_bastion() {
     programs::install_tls_provider();
-    let fetch = async { Programs::from_env()?.path(Program::OpenTofu).await };
-    tokio::runtime::Runtime::new().unwrap().block_on(fetch).unwrap();
+    shop::program(Program::OpenTofu);
     let lab = Lab::new();
     let rack = rack(&lab, &["trixie"]);
     lab.write("lab/hullwright.yaml", FROM_A_STACK).write("lab/rack/main.tf", RACK);
