@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use sources::fuzzing;
+use render::fuzzing;
 
 static TARGET: LazyLock<fn(&str)> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").unwrap_or_default().as_str() {
     "addresses" => fuzzing::addresses,

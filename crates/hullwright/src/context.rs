@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use engine::{Events, Refusal};
-use lifecycle::Environment;
+use orchestrator::Environment;
 use programs::{Programs, Settings};
-use project::{Gaps, Project, Selection};
+use project::{Project, Selection};
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{Format, Global};
@@ -37,25 +37,25 @@ impl Context {
     }
 
     pub fn project(&self) -> Result<Project, Refusal> {
-        let project = Project::load(&self.global.folder, &self.selection())?;
+        let project = checkout::load(&self.global.folder, &self.selection())?;
         self.name_in_report(&project);
         output::log::place_in(&project);
         Ok(project)
     }
 
     async fn trusted_project(&self) -> Result<Project> {
-        Ok(self.project()?.with_gaps(Gaps::of(&self.global.folder, true).await?))
+        Ok(self.project()?.with_gaps(checkout::gaps(&self.global.folder, true).await?))
     }
 
     /// For the commands that also work without a project file, and without trust in the repository.
     pub async fn project_or_empty(&self, is_trusted: bool) -> Result<Project> {
-        let gaps = Gaps::of(&self.global.folder, is_trusted).await?;
+        let gaps = checkout::gaps(&self.global.folder, is_trusted).await?;
         let file = self.global.folder.join(project::FILE_NAME);
-        if let Some(error) = gaps.admit(&file).err().filter(|_| file.is_symlink()) {
+        if let Some(error) = checkout::admit(&gaps, &file).err().filter(|_| file.is_symlink()) {
             let message = format!("{} is a link to another file, and {error}", project::FILE_NAME);
             return Err(Refusal::new("project-file", message, "put the project file itself there").into());
         }
-        let project = Project::load_or_empty(&self.global.folder, &self.selection())?;
+        let project = checkout::load_or_empty(&self.global.folder, &self.selection())?;
         self.name_in_report(&project);
         Ok(project.with_gaps(gaps))
     }
@@ -73,7 +73,7 @@ impl Context {
 
     /// The environment as it is now, with the outputs that its stacks have.
     pub async fn environment(&self) -> Result<Environment> {
-        let project = lifecycle::with_current_outputs(&self.trusted_project().await?, &self.programs).await?;
+        let project = orchestrator::with_current_outputs(&self.trusted_project().await?, &self.programs).await?;
         Environment::open(project, &self.programs, &self.events).await
     }
 
@@ -83,8 +83,8 @@ impl Context {
     }
 
     /// What the global options say about rendering.
-    pub fn render_options(&self) -> sources::Options {
-        sources::Options {
+    pub fn render_options(&self) -> render::Options {
+        render::Options {
             repositories: self.global.repositories.clone(),
             charts: self.global.charts.clone(),
             ..Default::default()

@@ -54,7 +54,7 @@ async fn main() -> ExitCode {
         }
         commands::run(&Context::new(global, report.clone())?, command).await
     };
-    let ended = engine::log::in_step(name, work).await.inspect_err(|error| log::keep(name, &format!("{error:#}")));
+    let ended = system::log::in_step(name, work).await.inspect_err(|error| log::keep(name, &format!("{error:#}")));
     let mut exit = ended.unwrap_or_else(|error| explain(&error, format, &folder, &report));
     if let Err(error) = report.write(exit, &folder) {
         // Standard output may have its one document already.

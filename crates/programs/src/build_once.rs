@@ -28,7 +28,7 @@ where
         return Ok(());
     }
     fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
-    let _lock = engine::wait_for_lock(&folder.with_added_extension("lock")).await?;
+    let _lock = system::wait_for_lock(&folder.with_added_extension("lock")).await?;
     if usable(folder) {
         return Ok(());
     }
@@ -43,7 +43,7 @@ where
     }
     if folder.exists() {
         // Moved aside, because what cannot be read may not be removable either.
-        let damaged = folder.with_added_extension(format!("damaged-{}", engine::random_hex(4)?));
+        let damaged = folder.with_added_extension(format!("damaged-{}", system::random_hex(4)?));
         fs_err::rename(folder, &damaged)?;
         let _ = fs_err::tokio::remove_dir_all(damaged).await;
     }

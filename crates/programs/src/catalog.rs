@@ -7,9 +7,6 @@ use semver::Version;
 use crate::builds::{Build, builds};
 use crate::pins::{Pin, pins};
 
-/// The newest Kubernetes that has pinned packages. `packages` artifacts and a rehearsal take it where no version is known.
-pub const DEFAULT_KUBERNETES: Version = Version::new(1, 34, 3);
-
 /// What nodes may run on, by the names that Debian and Kubernetes share.
 pub const NODE_ARCHITECTURES: [&str; 2] = ["amd64", "arm64"];
 /// The programs that every node has.

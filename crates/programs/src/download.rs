@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use engine::log::Call;
 use engine::{Event, Events, Refusal};
 use sha2::{Digest, Sha256, Sha512};
+use system::log::Call;
 use tokio::io::AsyncWriteExt;
 
 use crate::retry::retrying;

@@ -10,6 +10,8 @@ use anyhow::{Result, ensure};
 
 use crate::{Command, Route};
 
+/// How many machines are talked to at once.
+pub const PARALLEL_HOSTS: usize = 32;
 /// What ssh exits with when the connection, and not the command, failed.
 const CONNECTION_FAILED: i32 = 255;
 const SSH_PORT: u16 = 22;

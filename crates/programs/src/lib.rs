@@ -19,11 +19,11 @@ mod unpack;
 
 pub use build_once::build_once;
 pub use builds::Build;
-pub use catalog::{DEFAULT_KUBERNETES, KubernetesPart, NODE_ARCHITECTURES, NODE_PROGRAMS, Program};
+pub use catalog::{KubernetesPart, NODE_ARCHITECTURES, NODE_PROGRAMS, Program};
 pub use command::{Command, Output, command_line, ending, find_on_path};
 pub use debian::DebianRoot;
 pub use download::{http_client, install_tls_provider, send};
-pub use host::{Host, Unreachable};
+pub use host::{Host, PARALLEL_HOSTS, Unreachable};
 pub use pins::{Pin, pinned_kubernetes_versions};
 pub use retry::{RateLimited, retrying};
 pub use route::{Resolved, Route, Trust};

@@ -63,7 +63,7 @@ pub async fn retrying<T, F: Future<Output = Result<T>>>(
 }
 
 async fn pause(wait: Duration) {
-    engine::log::detail(format_args!("trying again in {:.1} s", wait.as_secs_f64()));
+    system::log::detail(format_args!("trying again in {:.1} s", wait.as_secs_f64()));
     tokio::time::sleep(wait).await;
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use engine::log::Call;
+use system::log::Call;
 
 /// Reads process ids until its input ends, which happens however this process ends, SIGKILL included.
 /// A program that was just killed may still be writing, hence the further tries.

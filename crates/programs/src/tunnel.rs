@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use engine::log::Call;
+use system::log::Call;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::process::Child;

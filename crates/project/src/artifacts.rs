@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use semver::Version;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 use yaml::{Segment, path};
 
@@ -11,7 +11,7 @@ use crate::problem::Problems;
 use crate::{Provider, Release, Spec, UPSTREAM_KUBERNETES};
 
 /// A source of Kubernetes for nodes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Artifacts {
     /// The Kubernetes project's binaries, pushed over SSH, and its images, pulled by the nodes.
@@ -35,7 +35,7 @@ impl Artifacts {
     pub fn default_version(self) -> Version {
         match self {
             Self::Upstream => UPSTREAM_KUBERNETES,
-            Self::Packages => programs::DEFAULT_KUBERNETES,
+            Self::Packages => crate::DEFAULT_KUBERNETES,
         }
     }
 }

@@ -1,12 +1,11 @@
-//! From the file on disk to a project that is known to be valid.
+//! From the file's text to a project that is known to be valid.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use engine::{Finding, Location, Refusal};
-use programs::Programs;
 use semver::Version;
 use yaml::{Node, Segment, path};
 
@@ -14,7 +13,7 @@ use crate::decode::decode;
 use crate::limits::LARGEST_FILE;
 use crate::problem::{Problem, Problems, RULE};
 use crate::variables::{Part, Secret, SecretUse, interpolate};
-use crate::{Gaps, Outputs, Project, SecretRef, Spec, needs, read_within};
+use crate::{Gaps, Outputs, Project, SecretRef, Spec, needs};
 
 /// The project file's name.
 pub const FILE_NAME: &str = "hullwright.yaml";
@@ -31,36 +30,6 @@ pub struct Selection {
 }
 
 impl Project {
-    /// Reads the project file in `folder`, and refuses with all of its faults at once.
-    pub fn load(folder: &Path, selection: &Selection) -> Result<Self, Refusal> {
-        let root = real_folder(folder)?;
-        let file = root.join(FILE_NAME);
-        refuse_misnamed(&root)?;
-        if !file.exists() {
-            let message = format!("there is no {FILE_NAME} in {}", root.display());
-            return Err(Refusal::new(RULE, message, "run `hullwright init`, or name the project's folder with -C"));
-        }
-        let text = read_within(&root, &file).map_err(|error| match error.downcast_ref::<yaml::Error>() {
-            Some(error) => fault(error.line, &error.message).hint("save the file as UTF-8"),
-            None => fault(1, &format!("{error:#}")),
-        })?;
-        Self::parse(root, &text, selection)
-    }
-
-    /// As [`Project::load`], but a folder without a project file is a project with nothing in it.
-    pub fn load_or_empty(folder: &Path, selection: &Selection) -> Result<Self, Refusal> {
-        if folder.join(FILE_NAME).exists() {
-            return Self::load(folder, selection);
-        }
-        refuse_misnamed(&real_folder(folder)?)?;
-        Self::empty(folder, selection)
-    }
-
-    /// A project in `folder` with nothing in it.
-    pub fn empty(folder: &Path, selection: &Selection) -> Result<Self, Refusal> {
-        Self::parse(real_folder(folder)?, "{version: 2, name: unnamed}", selection)
-    }
-
     /// The same project, in a checkout with these `gaps`.
     pub fn with_gaps(self, gaps: Gaps) -> Self {
         Self { gaps: Arc::new(gaps), ..self }
@@ -145,13 +114,18 @@ impl Project {
         }
     }
 
-    /// The same project with its secret references read. Only for a project that the user trusts.
-    pub async fn with_secrets(&self, programs: &Programs) -> Result<Self> {
-        Ok(Self { secrets_read: true, ..self.with_secrets_at(&[], programs).await? })
-    }
-
-    /// As [`Project::with_secrets`], but only for those at or below `place`.
-    pub async fn with_secrets_at(&self, place: &[Segment], programs: &Programs) -> Result<Self> {
+    /// The same project with the secrets at or below `place` as `read` gives them.
+    pub async fn with_secrets(
+        &self,
+        place: &[Segment],
+        read: impl AsyncFn(&SecretRef) -> Result<String>,
+    ) -> Result<Self> {
+        let read = async |secret, at: &[Segment], problems: &mut Problems| {
+            read(secret).await.unwrap_or_else(|error| {
+                problems.add(at, format!("cannot read this secret: {error:#}"));
+                String::new()
+            })
+        };
         let mut problems = Problems::default();
         let (mut tree, mut named) = (self.tree.clone(), HashMap::new());
         for SecretUse { path, parts } in self.uses.secrets.iter().filter(|secret| secret.path.starts_with(place)) {
@@ -164,13 +138,11 @@ impl Project {
                             output.value.iter().filter_map(|value| Node::from_json(value, 0).text().map(str::to_owned)),
                         );
                     }
-                    Part::Secret(Secret::Inline(secret)) => {
-                        text += &self.read_secret(secret, path, programs, &mut problems).await
-                    }
+                    Part::Secret(Secret::Inline(secret)) => text += &read(secret, path, &mut problems).await,
                     Part::Secret(Secret::Named(name)) => {
                         if !named.contains_key(name) {
                             let (secret, place) = (&self.spec.secrets[name], path!["secrets", name]);
-                            named.insert(name, self.read_secret(secret, &place, programs, &mut problems).await);
+                            named.insert(name, read(secret, &place, &mut problems).await);
                         }
                         text += &named[name];
                     }
@@ -184,47 +156,16 @@ impl Project {
             }
         }
         match decode(&tree, &mut problems) {
-            Some(spec) if problems.0.is_empty() => Ok(self.with_spec(spec)),
+            Some(spec) if problems.0.is_empty() => {
+                Ok(Self { secrets_read: self.secrets_read || place.is_empty(), ..self.with_spec(spec) })
+            }
             _ => Err(problems.refuse(&self.tree).into()),
         }
     }
-
-    async fn read_secret(
-        &self,
-        secret: &SecretRef,
-        at: &[Segment],
-        programs: &Programs,
-        problems: &mut Problems,
-    ) -> String {
-        secret.read(&self.root, &self.spec.sops, programs).await.unwrap_or_else(|error| {
-            problems.add(at, format!("cannot read this secret: {error:#}"));
-            String::new()
-        })
-    }
-}
-
-/// Settings in a file that is never read would be lost without a word.
-fn refuse_misnamed(root: &Path) -> Result<(), Refusal> {
-    let names = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name().display().to_string());
-    let is_near = |name: &String| {
-        name != FILE_NAME && matches!(name.to_lowercase().trim_start_matches('.'), "hullwright.yaml" | "hullwright.yml")
-    };
-    let error = |name: String| {
-        let finding = Finding::error(RULE, format!("{name} is not read: the project file's name is {FILE_NAME}"));
-        let hint = if root.join(FILE_NAME).exists() { "keep only one of the two" } else { "rename it" };
-        finding.hint(hint).at(Location::new(name, 1))
-    };
-    Refusal::unless_empty(names.filter(is_near).map(error).collect())
 }
 
 fn fault(line: usize, message: &str) -> Finding {
     Finding::error(RULE, message).at(Location::new(FILE_NAME, line))
-}
-
-fn real_folder(folder: &Path) -> Result<PathBuf, Refusal> {
-    folder.canonicalize().map_err(|error| {
-        Refusal::new(RULE, format!("cannot open {}: {error}", folder.display()), "check the folder given with -C")
-    })
 }
 
 /// Whether it may be no fault once all hosts are known.

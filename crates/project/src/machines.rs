@@ -109,7 +109,7 @@ pub struct Pool {
 }
 
 /// One machine of a pool, with the defaults filled in.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     /// Its host name, which is also its node's name.
     pub name: String,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use yaml::path;
 
 use crate::problem::{Problems, is_label};
@@ -14,8 +14,8 @@ const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const MOST_CONTROL_PLANES: usize = 7;
 
 /// A taint as kubectl writes it: `key=value:Effect` or `key:Effect`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
 pub struct Taint {
     /// Its key.
     pub key: String,
@@ -38,6 +38,12 @@ impl TryFrom<String> for Taint {
             ));
         }
         Ok(Self { key: key.to_owned(), value: value.to_owned(), effect: effect.to_owned() })
+    }
+}
+
+impl From<Taint> for String {
+    fn from(taint: Taint) -> Self {
+        taint.to_string()
     }
 }
 

@@ -4,19 +4,20 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decode::NumbersAsText;
 
 /// A port that is open, for TCP and UDP.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "NumbersAsText")]
 #[schemars(with = "Written")]
 pub struct Port {
     /// Its number.
     pub port: u16,
     /// Who may reach it. None means everyone.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<Vec<Ipv4Net>>,
 }
 

@@ -6,7 +6,8 @@ use yaml::{Node, Segment};
 use crate::FILE_NAME;
 use crate::limits::MOST_FAULTS;
 
-pub(crate) const RULE: &str = "project-file";
+/// The rule of all findings about the project file.
+pub const RULE: &str = "project-file";
 /// The most names that a hint lists.
 const MOST_LISTED: usize = 40;
 

@@ -1,6 +1,6 @@
 //! A valid project, and what can be asked of it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use engine::Location;
@@ -8,7 +8,7 @@ use yaml::{Node, Segment, path};
 
 use crate::needs::Needs;
 use crate::variables::Uses;
-use crate::{FILE_NAME, Gaps, Machine, Reference, Selection, Spec, checkout};
+use crate::{FILE_NAME, Gaps, Machine, Reference, Selection, Spec};
 
 /// A valid project in one environment, with its variables filled in.
 ///
@@ -89,16 +89,5 @@ impl Project {
     /// The line of `path` in the project file, or of the nearest key above it.
     pub fn locate(&self, path: &[Segment]) -> Location {
         Location::new(FILE_NAME, self.tree.line_of(path))
-    }
-
-    /// The text of `file`, from the project's folder. It must be part of the repository.
-    pub fn read(&self, file: &Path) -> anyhow::Result<String> {
-        self.gaps.admit(&self.root.join(file))?;
-        checkout::read_within(&self.root, file)
-    }
-
-    /// The top of the git checkout that holds the project; without one, the project's folder.
-    pub fn checkout(&self) -> &Path {
-        checkout::top_of(&self.root)
     }
 }

@@ -2,6 +2,9 @@
 
 use semver::Version;
 
+/// The newest Kubernetes that has pinned packages. `packages` artifacts and a rehearsal take it where no version is known.
+pub const DEFAULT_KUBERNETES: Version = Version::new(1, 34, 3);
+
 /// What a new cluster gets from `upstream` artifacts. Its support ends on 2027-06-28.
 pub const UPSTREAM_KUBERNETES: Version = Version::new(1, 36, 5);
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use render::{KeepMarks, ObjectKey, Unit};
 use serde_json::Value;
-use sources::{KeepMarks, ObjectKey, Unit};
 
 use crate::appliers::helm::ReleaseId;
 use crate::deletions::{self, Applied, Fate, Held, Installed, Risk, Stall, Verdict};

@@ -1,6 +1,6 @@
 //! What is special about some of Kubernetes' own kinds.
 
-use sources::{EntryKind, ObjectKey};
+use render::{EntryKind, ObjectKey};
 
 /// Whether `key` names a CustomResourceDefinition.
 pub(crate) fn is_crd(key: &ObjectKey) -> bool {

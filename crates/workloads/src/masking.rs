@@ -108,7 +108,7 @@ pub(crate) enum Past<'a> {
 
 /// Hides in an object as it is stored and as it would be what comes from its `secrets` now, and what did in the `past`.
 pub(crate) fn mask_by_origin(before: &mut Value, after: &mut Value, secrets: &HashMap<String, String>, past: Past) {
-    let staying = sources::lines_of(after);
+    let staying = render::lines_of(after);
     let mask = |line: &str, is_text: bool| {
         let was_secret = || match past {
             Past::Clean => false,
@@ -121,7 +121,7 @@ pub(crate) fn mask_by_origin(before: &mut Value, after: &mut Value, secrets: &Ha
             None => was_secret().then(old),
         }
     };
-    [before, after].into_iter().for_each(|side| sources::mask_lines(side, mask));
+    [before, after].into_iter().for_each(|side| render::mask_lines(side, mask));
 }
 
 /// The values of some Secrets, to mask where other objects repeat them, as a HelmRelease's values do.

@@ -1,7 +1,7 @@
 //! Which of a unit's objects it leaves in the cluster.
 
+use render::{Object, ObjectKey, Unit};
 use serde_json::Value;
-use sources::{Object, ObjectKey, Unit};
 
 /// Whether `unit` manages `object` once it is applied: it is no hook, and nothing that Helm installs and then forgets.
 pub(crate) fn is_managed(unit: &Unit, object: &Object) -> bool {

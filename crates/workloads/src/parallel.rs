@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
 use project::ApplierKind;
-use sources::Unit;
+use render::Unit;
 use tokio::sync::Semaphore;
 
 /// How many requests one piece of work has in flight.

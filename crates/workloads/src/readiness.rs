@@ -1,7 +1,7 @@
 //! Whether a stored object has become what it asks for, by the conventions that `kstatus` follows.
 
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use crate::json::Fields;
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use engine::Finding;
+use render::{EntryKind, Object, ObjectKey, Unit};
 use serde_json::Value;
-use sources::{EntryKind, Object, ObjectKey, Unit};
 use yaml::Segment;
 
 use crate::json::Fields;

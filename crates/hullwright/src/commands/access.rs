@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 
 use anyhow::{Context as _, Result};
-use engine::log::Call;
+use system::log::Call;
 
 use crate::context::Context;
 use crate::{Exit, output};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use engine::Approval;
+use model::{Approval, StepId};
 
 use super::execution::carry_out;
 use crate::context::Context;
@@ -20,10 +20,10 @@ pub struct Args {
     yes: bool,
     /// Approves the destructive step STEP, or every one
     #[arg(long, value_name = "STEP", num_args = 0..=1, require_equals = true, default_missing_value = EVERY_STEP)]
-    allow_destroy: Vec<String>,
+    allow_destroy: Vec<StepId>,
     /// Runs only STEP and what it needs
     #[arg(long, value_name = "STEP")]
-    only: Vec<String>,
+    only: Vec<StepId>,
     #[command(flatten)]
     pub report: report::Destination,
 }
@@ -61,7 +61,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut approved: BTreeSet<_> = args.allow_destroy.into_iter().collect();
     if !args.yes {
         // Whoever answers the question has seen these. A deferred step that turns out destructive is not among them.
-        approved.extend(change.plan.changes().filter(|step| step.destructive).map(|step| step.id.clone()));
+        approved.extend(change.plan.changes().filter(|step| step.is_destructive()).map(|step| step.id.clone()));
     }
     let approval = if approved.contains(EVERY_STEP) { Approval::All } else { Approval::Steps(approved) };
     let exit = carry_out(context, change, approval, args.yes).await?;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use engine::Approval;
-use lifecycle::Readers;
+use model::Approval;
+use orchestrator::Readers;
 use serde_json::json;
 
 use super::execution::carry_out;

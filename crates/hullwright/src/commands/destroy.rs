@@ -1,7 +1,7 @@
 //! `hullwright destroy`.
 
 use anyhow::Result;
-use engine::Approval;
+use model::Approval;
 
 use super::execution::carry_out;
 use crate::Exit;
@@ -16,7 +16,7 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let environment = context.environment_to_plan().await?;
-    let may_exist = environment.has_state() || environment.is_foreign() || environment.has_stacks();
+    let may_exist = environment.has_state() || environment.is_external() || environment.has_stacks();
     let environment = if may_exist { environment.lock().await? } else { environment };
     carry_out(context, environment.plan_destroy().await?, Approval::All, args.yes).await
 }

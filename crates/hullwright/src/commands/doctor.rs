@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use engine::Finding;
-use lifecycle::doctor;
+use orchestrator::doctor;
 use serde_json::json;
 
 use crate::context::Context;

@@ -3,8 +3,9 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use engine::{Approval, Finding, Outcome, Refusal, StepResult};
-use lifecycle::{Change, Run};
+use engine::{Finding, Outcome, Refusal};
+use model::Approval;
+use orchestrator::{Change, Run, StepResult};
 use serde_json::json;
 
 use crate::context::Context;
@@ -56,7 +57,7 @@ async fn confirm(change: &Change<'_>) -> Result<bool> {
         )
         .into());
     }
-    let destructive = change.plan.changes().any(|step| step.destructive);
+    let destructive = change.plan.changes().any(|step| step.is_destructive());
     output::tell(if destructive { "\nThis loses data. Type `destroy` to go ahead: " } else { "\nGo ahead? [y/N] " });
     // A thread of its own, which the runtime does not wait for when Ctrl-C ends the question.
     let (send, answer) = tokio::sync::oneshot::channel();

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use engine::{Action, Finding, Plan, Step};
+use engine::{Action, Finding};
+use model::{Plan, Step, StepId};
 use project::Project;
-use serde_json::json;
-use sources::{Options, Rendered, Unit};
+use render::{Options, Rendered, Unit};
+use serde_json::{Value, json};
 
 use super::lookup;
 use crate::args::Format;
@@ -19,7 +20,7 @@ use crate::{Exit, output};
 pub struct Args {
     /// Shows only STEP and what it needs
     #[arg(long, value_name = "STEP")]
-    only: Vec<String>,
+    only: Vec<StepId>,
     /// Shows only the add-ons and workloads, as a first install; reads no cluster, state or secret
     #[arg(long)]
     units: bool,
@@ -38,8 +39,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         context.environment_to_plan().await?.outline(&context.render_options()).await?
     };
     if !args.only.is_empty() {
-        let ids = || plan.steps().iter().map(|step| step.id.as_str());
-        if let Some(unknown) = args.only.iter().find(|wanted| !ids().any(|id| id == *wanted)) {
+        let ids = || plan.steps().iter().map(|step| &*step.id);
+        if let Some(unknown) = args.only.iter().find(|wanted| !ids().any(|id| **wanted == id)) {
             return Err(engine::Refusal::no_such("step", unknown, ids(), "hullwright graph").into());
         }
         plan = plan.only(&args.only);
@@ -65,8 +66,8 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     Ok(Exit::after(&findings))
 }
 
-fn masked(plan: &Plan) -> Vec<Step> {
-    plan.steps().iter().map(|step| Step { reason: printable(&step.reason), ..step.clone() }).collect()
+fn masked(plan: &Plan) -> Vec<Value> {
+    plan.steps().iter().map(|step| Step { reason: printable(&step.reason), ..step.clone() }.summary()).collect()
 }
 
 /// The units of every cluster in the repository.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use lifecycle::scaffold::{self, STARTERS};
+use orchestrator::scaffold::{self, STARTERS};
 use serde_json::json;
 
 use crate::context::Context;

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use engine::Refusal;
 use project::Project;
-use sources::{Options, Rendered};
+use render::{Options, Rendered};
 
 use crate::context::Context;
 
 /// The units of a folder that has a project file or an entry point.
 pub async fn units(context: &Context, project: &Project, options: &Options) -> Result<Rendered> {
-    let rendered = sources::render(project, &context.programs, options).await?;
+    let rendered = render::render(project, &context.programs, options).await?;
     if rendered.units.is_empty() && !project.root.join(project::FILE_NAME).exists() {
         let message = format!("{} has no project file, and no Flux or Argo CD entry point", project.root.display());
         return Err(Refusal::new("usage", message, "name one with --entry, or run `hullwright init`").into());

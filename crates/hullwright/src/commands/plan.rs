@@ -1,6 +1,7 @@
 //! `hullwright plan`.
 
 use anyhow::Result;
+use model::Step;
 use serde_json::json;
 
 use crate::context::Context;
@@ -20,9 +21,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let change = environment.plan(&context.render_options()).await?;
     context.report.record(|page| page.plan(&change));
     if context.wants_json() {
+        let steps: Vec<_> = change.plan.steps().iter().map(Step::summary).collect();
         let resources = output::plan::resources(&change);
         output::print_json(
-            json!({"steps": change.plan, "findings": change.findings, "diff": change.diff, "resources": resources}),
+            json!({"steps": steps, "findings": change.findings, "diff": change.diff, "resources": resources}),
         )?;
     } else {
         output::print(&output::plan::describe(&change, &context.global.folder))?;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
+use render::{LockMode, Options, Rendered, Unit};
 use serde_json::{Value, json};
-use sources::{LockMode, Options, Rendered, Unit};
 
 use super::lookup;
 use crate::context::Context;
@@ -38,8 +38,8 @@ pub struct Args {
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut project = context.project_or_empty(args.trust).await?;
     if args.trust {
-        project = lifecycle::with_current_outputs(&project, &context.programs).await?;
-        project = project.with_secrets(&context.programs).await?;
+        project = orchestrator::with_current_outputs(&project, &context.programs).await?;
+        project = checkout::with_secrets(&project, &[], &context.programs).await?;
     }
     let options = Options {
         entries: args.entries,
@@ -55,7 +55,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let Rendered { mut units, findings } = rendered;
     if !args.show_secrets {
-        units.iter_mut().flat_map(|unit| &mut unit.content).for_each(sources::mask_secrets);
+        units.iter_mut().flat_map(|unit| &mut unit.content).for_each(render::mask_secrets);
     }
     let summary = summary(&units, &findings);
     if context.wants_json() {

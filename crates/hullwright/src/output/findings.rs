@@ -50,7 +50,7 @@ fn annotate(finding: &Finding, folder: &Path) -> String {
 /// The object, unit and cluster that `finding` is about.
 pub fn subject(finding: &Finding) -> Option<String> {
     let names: Vec<_> = [&finding.object, &finding.unit].into_iter().flatten().map(String::as_str).collect();
-    let cluster = finding.cluster.as_ref().filter(|name| *name != sources::DEFAULT_CLUSTER);
+    let cluster = finding.cluster.as_ref().filter(|name| *name != render::DEFAULT_CLUSTER);
     let cluster = cluster.map(|name| format!(", cluster {name}")).unwrap_or_default();
     (!names.is_empty()).then(|| printable(&(names.join(" of ") + &cluster)))
 }
@@ -65,7 +65,7 @@ pub fn source_line(finding: &Finding, folder: &Path) -> Option<String> {
         .file
         .as_ref()
         .filter(|file| !file.ancestors().any(|part| part.file_name().is_some() && folder.join(part).is_symlink()))?;
-    let text = project::read_within(folder, file).ok()?;
+    let text = checkout::read_within(folder, file).ok()?;
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
     let (above, below) = lines.split_at_checked(finding.line?.checked_sub(1)?)?;
     let line = engine::secrets::redact(below.first()?.trim_end());

@@ -4,8 +4,9 @@ use std::fmt::{Debug, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use engine::{Event, LogFile, StateDir};
+use engine::Event;
 use project::Project;
+use system::{LogFile, StateDir};
 use tracing::field::Field;
 use tracing::span::{Attributes, Id};
 use tracing::{Level, Subscriber};
@@ -29,7 +30,7 @@ pub fn start(verbosity: u8, keeps_file: bool) {
     let shown = [None, Some(Level::INFO), Some(Level::DEBUG)][usize::from(verbosity.min(2))];
     *file() = keeps_file.then(LogFile::default);
     if let Some(level) = if keeps_file { Some(Level::DEBUG) } else { shown } {
-        let ours = Targets::new().with_target(engine::log::TARGET, level);
+        let ours = Targets::new().with_target(system::log::TARGET, level);
         tracing_subscriber::registry().with(ours).with(Lines { shown }).init();
     }
 }
@@ -51,7 +52,7 @@ pub fn path() -> Option<PathBuf> {
 /// Adds to the file what the terminal is told in other ways, so that it can be read by itself.
 pub fn keep(step: &str, text: &str) {
     if let Some(file) = &mut *file() {
-        engine::log::masked(text).lines().for_each(|part| file.write(&line(step, part)));
+        system::log::masked(text).lines().for_each(|part| file.write(&line(step, part)));
     }
 }
 

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anstyle::Style;
-use engine::{Action, Finding, Outcome, Step, StepResult};
-use lifecycle::{Change, ResourceChange};
+use engine::{Action, Finding, Outcome};
+use model::{ResourceChange, Step, StepId};
+use orchestrator::{Change, StepResult};
 use serde_json::{Value, json};
 
 use super::style::{self, BAD, GOOD, QUIET};
@@ -16,7 +17,7 @@ pub const NOTHING_CHANGED: &str = "Nothing was changed.";
 
 /// The resources that stacks change, for scripts.
 pub fn resources(change: &Change<'_>) -> Value {
-    let entry = |(step, resource): (String, ResourceChange)| {
+    let entry = |(step, resource): (StepId, ResourceChange)| {
         let (action, destructive) = (format!("{:?}", resource.action).to_lowercase(), resource.is_destructive());
         let address = engine::secrets::redact(&resource.address);
         json!({"step": step, "address": address, "action": action, "destructive": destructive, "forcedBy": resource.forced_by})
@@ -47,7 +48,7 @@ pub fn describe(change: &Change<'_>, folder: &Path) -> String {
     text.extend(units.map(|diffs| super::diff::of_unit(&diffs[0].unit, diffs)));
     for step in plan.changes() {
         let (sign, style) = style::of(step.action);
-        let warning = if step.destructive { format!(" {BAD}(destructive){BAD:#}") } else { String::new() };
+        let warning = if step.is_destructive() { format!(" {BAD}(destructive){BAD:#}") } else { String::new() };
         let reason = printable(&step.reason);
         let _ = writeln!(
             text,
@@ -74,7 +75,7 @@ pub fn verdict(change: &Change<'_>) -> String {
 }
 
 /// The ids of the steps that are left alone for an error, in them or in what they need.
-pub fn held_back(change: &Change<'_>) -> BTreeSet<String> {
+pub fn held_back(change: &Change<'_>) -> BTreeSet<StepId> {
     let (plan, findings, idle) = (&change.plan, &change.findings, || change.idle_steps());
     let broken = idle().filter(|step| has_error(step, findings)).map(|step| step.id.clone()).collect();
     let affected = plan.with_dependants(&broken);
@@ -83,7 +84,7 @@ pub fn held_back(change: &Change<'_>) -> BTreeSet<String> {
 
 /// Whether an error among `findings` is about `step`.
 pub fn has_error(step: &Step, findings: &[Finding]) -> bool {
-    findings.iter().any(|finding| finding.is_error() && finding.unit.as_ref() == Some(&step.id))
+    findings.iter().any(|finding| finding.is_error() && finding.unit.as_deref() == Some(&step.id))
 }
 
 pub fn is_failure(outcome: Outcome) -> bool {

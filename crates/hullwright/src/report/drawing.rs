@@ -76,7 +76,7 @@ fn state(row: &Row) -> String {
     let mishap = row.outcome.filter(|outcome| *outcome != Outcome::Done).map(|outcome| outcome.to_string());
     let words = [
         Some(row.label.clone()),
-        row.step.destructive.then(|| "destructive".to_owned()),
+        row.step.is_destructive().then(|| "destructive".to_owned()),
         mishap.or(row.is_faulty.then(|| "error".to_owned())),
     ];
     words.into_iter().flatten().collect::<Vec<_>>().join(", ")

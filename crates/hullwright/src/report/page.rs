@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anstyle::Style;
-use engine::{Action, Event, Finding, Outcome, Step, StepResult};
+use engine::{Action, Event, Finding, Outcome};
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use lifecycle::{Change, ResourceChange};
+use model::{ResourceChange, Step, StepId};
+use orchestrator::{Change, StepResult};
 use workloads::check::ObjectDiff;
 
 use crate::output::plan::{ending, has_error, held_back, is_failure, verdict};
@@ -31,7 +32,7 @@ pub struct Page {
     pub notes: Vec<(&'static str, Vec<String>)>,
     /// When each step ran, in seconds on the clock.
     pub spans: HashMap<String, Range<f64>>,
-    held_back: BTreeSet<String>,
+    held_back: BTreeSet<StepId>,
 }
 
 /// A step of a plan, or a unit of a check.
@@ -78,7 +79,7 @@ impl Page {
             self.diffs.entry(diff.unit.clone()).or_default().push(diff.clone());
         }
         for (stack, resource) in change.resources() {
-            self.resources.entry(stack).or_default().push(resource);
+            self.resources.entry(stack.to_string()).or_default().push(resource);
         }
     }
 

@@ -15,7 +15,7 @@ const SHORTEST_BAR: f64 = 0.4;
 
 /// Nothing, if no step has run.
 pub fn render(nodes: &[Node], page: &Page) -> Option<Markup> {
-    let spans: Vec<_> = nodes.iter().map(|node| page.spans.get(&page.rows[node.origin].step.id)).collect();
+    let spans: Vec<_> = nodes.iter().map(|node| page.spans.get(&*page.rows[node.origin].step.id)).collect();
     let mut timed: Vec<_> =
         spans.iter().enumerate().filter_map(|(position, span)| Some((position, (*span)?))).collect();
     timed.sort_by(|one, other| one.1.start.total_cmp(&other.1.start));
@@ -83,13 +83,14 @@ fn critical_path(nodes: &[Node], spans: &[Option<&Range<f64>>]) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use engine::{Action, Step};
+    use engine::Action;
+    use model::Step;
 
     use super::*;
 
     #[test]
     fn the_critical_path_follows_the_last_need_through_idle_steps() {
-        let step = |id: &str, needs: &[&str]| Step::new(id, Action::Create, "").needs(needs.iter().copied());
+        let step = |id: &str, needs: &[&str]| Step::new(&id, Action::Create, "").needs(needs);
         let steps = [
             step("long", &[]),
             step("quick", &[]),

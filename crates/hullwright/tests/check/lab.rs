@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use programs::{DEFAULT_KUBERNETES, KubernetesPart, Program, Programs};
+use programs::{KubernetesPart, Program, Programs};
+use project::DEFAULT_KUBERNETES;
 use serde_json::Value;
 
 use crate::support::{Run, Sandbox};

@@ -5,14 +5,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use engine::{Probe, StateDir, wait_until};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
+use system::{Probe, StateDir, wait_until};
 
 use crate::support::Sandbox;
 
-const MULTIPASS: &str = include_str!("../../../machines/tests/conformance/multipass/stand_in.py");
-const MODULE: &str = include_str!("../../../machines/tests/conformance/modules/folders.tf");
+const MULTIPASS: &str = include_str!("../../../providers/tests/conformance/multipass/stand_in.py");
+const MODULE: &str = include_str!("../../../providers/tests/conformance/modules/folders.tf");
 
 fn example() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -89,7 +89,7 @@ fn init_writes_a_valid_project_for_every_type_of_provider() {
     for provider in schema["$defs"]["Provider"]["oneOf"].as_array().unwrap() {
         let (sandbox, kind) = (Sandbox::new(), provider["properties"]["type"]["const"].as_str().unwrap());
         sandbox.run(&["init", "--provider", kind]).exits(0).says("hullwright plan");
-        let project = project::Project::load(sandbox.root(), &Default::default()).unwrap();
+        let project = checkout::load(sandbox.root(), &Default::default()).unwrap();
         let in_use = project.spec.provider(project.spec.provider_in_use()).unwrap();
         assert_eq!((in_use.kind(), project.machines().len()), (kind, 3));
         if let project::Provider::Aws(cloud) | project::Provider::Azure(cloud) = &in_use {

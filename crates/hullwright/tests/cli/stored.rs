@@ -13,7 +13,7 @@ fn shell(sandbox: &Sandbox, script: &str) -> String {
 fn a_backup_is_whole() {
     let sandbox = Sandbox::new();
     shell(&sandbox, &format!("gunzip <'{}' >cluster.backup", fixture("cluster.backup.gz").display()));
-    let settings = cluster::backup::Backup::open(&sandbox.path("cluster.backup"), &[]).unwrap().description.cluster;
+    let settings = nodes::backup::Backup::open(&sandbox.path("cluster.backup"), &[]).unwrap().description.cluster;
     assert_eq!([settings.version.to_string(), settings.pods.to_string()], ["1.34.3", "10.244.0.0/16"]);
 }
 

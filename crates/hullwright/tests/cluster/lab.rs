@@ -153,7 +153,7 @@ impl Lab {
     #[track_caller]
     pub fn try_kubectl(&self, args: &[&str]) -> Run {
         self.write("kubeconfig", self.hullwright(&["kubeconfig"]).exits(0).stdout);
-        let kubectl = Program::Kubernetes(KubernetesPart::Kubectl, programs::DEFAULT_KUBERNETES);
+        let kubectl = Program::Kubernetes(KubernetesPart::Kubectl, project::DEFAULT_KUBERNETES);
         let kubectl = Programs::from_env().unwrap().at_hand(&kubectl).unwrap();
         Run::of(self.call(kubectl).arg("--cache-dir=kubectl-cache").args(args))
     }

@@ -34,7 +34,7 @@ fn mirror(lab: &Lab) -> String {
     let (project, progress) =
         (Project::parse(lab.path("lab"), &text, &Default::default()).unwrap(), Default::default());
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let packages = runtime.block_on(cluster::Artifacts::fetch(&project, &programs, &progress)).unwrap();
+    let packages = runtime.block_on(nodes::Artifacts::fetch(&project, &programs, &progress)).unwrap();
     let images = programs.cache().join("artifacts").join(packages.id);
     let files = NODE_PROGRAMS.map(|part| programs.at_hand(&Program::Kubernetes(part, VERSION)).unwrap());
     let mut call = lab.call("bash");
@@ -90,7 +90,7 @@ fn a_file_without_a_version_keeps_the_clusters(lab: &Lab) {
 
 /// The backup before it is restored on trial, by an etcd image that has no etcdutl.
 fn a_missing_image_stops_an_upgrade_before_the_control_plane(lab: &Lab) {
-    let (programs, next) = (Programs::from_env().unwrap(), programs::DEFAULT_KUBERNETES);
+    let (programs, next) = (Programs::from_env().unwrap(), project::DEFAULT_KUBERNETES);
     for part in NODE_PROGRAMS {
         let (file, name) = (programs.at_hand(&Program::Kubernetes(part, next.clone())).unwrap(), part.name());
         let folder = format!("mirror/v{next}/bin/linux/amd64");

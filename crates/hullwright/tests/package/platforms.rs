@@ -14,7 +14,7 @@ fn doctor_names_a_program_that_has_no_build_and_the_way_out() {
     let missing = |platform| {
         let settings = Settings { cache: sandbox.path("cache"), ..Settings::from_env(true).unwrap() };
         let programs = Programs::new(settings, Events::default()).on_platform(platform);
-        let findings = lifecycle::doctor::diagnose(&project, &programs).unwrap().findings;
+        let findings = orchestrator::doctor::diagnose(&project, &programs).unwrap().findings;
         findings.into_iter().filter(|finding| finding.rule == "missing-program").collect::<Vec<_>>()
     };
     assert!(missing("linux-64").is_empty());

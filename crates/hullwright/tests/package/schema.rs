@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lifecycle::scaffold::STARTERS;
+use orchestrator::scaffold::STARTERS;
 
 use crate::support::{Run, Sandbox};
 use crate::{command, in_checkout};

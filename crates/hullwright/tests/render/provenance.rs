@@ -4,7 +4,7 @@ use yaml::{Segment, path};
 
 use crate::repo::*;
 
-fn place(units: &[sources::Unit], unit: &str, field: &[Segment]) -> String {
+fn place(units: &[render::Unit], unit: &str, field: &[Segment]) -> String {
     let unit = units.iter().find(|one| one.id.ends_with(unit)).unwrap();
     unit.content.as_ref().unwrap().objects[0].locate(field).to_string()
 }
@@ -55,8 +55,7 @@ fn traces_a_chart_to_the_value_else_the_template_else_the_release() {
          {values}"
     ));
     repo.chart("chart", "1.0.0");
-    let units =
-        repo.units_of(repo.root(), &sources::Options { charts: Some(repo.path("chart")), ..Default::default() });
+    let units = repo.units_of(repo.root(), &render::Options { charts: Some(repo.path("chart")), ..Default::default() });
     let both = |field: &[Segment]| [place(&units, "/own", field), place(&units, "/far", field)];
     assert_eq!(both(&path!["spec", "replicas"]), ["hullwright.yaml:7", "hullwright.yaml:15"]);
     assert_eq!(both(&in_container(&path!["env", 0, "value"])), ["hullwright.yaml:10", "hullwright.yaml:18"]);

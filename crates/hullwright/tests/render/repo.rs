@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use programs::{Program, Programs, Settings};
-use project::{Project, Selection};
+use project::Selection;
 use serde_json::Value;
 
 use crate::support::{Run, Sandbox};
@@ -30,7 +30,7 @@ pub fn comparable(mut objects: Vec<Value>) -> Vec<Value> {
         }
         metadata.retain(|key, value| key != "labels" || value.as_object().is_some_and(|labels| !labels.is_empty()));
     }
-    objects.sort_by_key(sources::ObjectKey::of);
+    objects.sort_by_key(render::ObjectKey::of);
     objects
 }
 
@@ -176,12 +176,12 @@ impl Repo {
     }
 
     /// The units of the project in `folder`, as other crates get them.
-    pub fn units_of(&self, folder: &Path, options: &sources::Options) -> Vec<sources::Unit> {
-        let project = Project::load_or_empty(folder, &Selection::default()).unwrap();
-        block_on(sources::render(&project, &self.programs(), options)).unwrap().units
+    pub fn units_of(&self, folder: &Path, options: &render::Options) -> Vec<render::Unit> {
+        let project = checkout::load_or_empty(folder, &Selection::default()).unwrap();
+        block_on(render::render(&project, &self.programs(), options)).unwrap().units
     }
 
-    pub fn units(&self) -> Vec<sources::Unit> {
+    pub fn units(&self) -> Vec<render::Unit> {
         self.units_of(self.root(), &Default::default())
     }
 

@@ -97,7 +97,7 @@ fn the_cache_follows_the_inputs_and_not_the_folder() {
 
     let kept = repo.cached("random").len();
     repo.edit("hullwright.yaml", "chart: chart", "chart: chart, release: live");
-    repo.units_of(repo.root(), &sources::Options { live_objects: Some(Vec::new()), ..Default::default() });
+    repo.units_of(repo.root(), &render::Options { live_objects: Some(Vec::new()), ..Default::default() });
     assert_eq!(repo.cached("random").len(), kept, "a render against a live cluster is not kept");
 }
 
@@ -134,7 +134,7 @@ fn finds_values_that_the_chart_cannot_read() {
     );
     repo.chart("chart", "1.0.0")
         .write("chart/templates/idle.yaml", "{{ if .Values.wanted }}{{ .Values.idle.size }}{{ end }}");
-    let unused = block_on(sources::unused_values(&repo.units()[0], &repo.programs())).unwrap();
+    let unused = block_on(render::unused_values(&repo.units()[0], &repo.programs())).unwrap();
     let unused: Vec<_> =
         unused.iter().map(|(path, location)| format!("{} {location}", yaml::display_path(path))).collect();
     assert_eq!(unused, ["image.tga hullwright.yaml:7", "replicas hullwright.yaml:8"]);

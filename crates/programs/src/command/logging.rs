@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use engine::log::masked;
+use system::log::masked;
 
 const LONGEST_WORD: usize = 200;
 

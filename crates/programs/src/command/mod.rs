@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use engine::log::{self, Call};
 use engine::secrets::redact;
+use system::log::{self, Call};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 pub use self::logging::{command_line, ending};

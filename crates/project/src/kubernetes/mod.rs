@@ -78,7 +78,7 @@ impl Kubernetes {
 
     /// The file's version, or else the cluster's, or else the one that a rehearsal assumes.
     pub fn version_or_default(&self) -> Version {
-        self.version.clone().or(self.cluster_version.clone()).unwrap_or(programs::DEFAULT_KUBERNETES)
+        self.version.clone().or(self.cluster_version.clone()).unwrap_or(crate::DEFAULT_KUBERNETES)
     }
 
     /// Whether nodes run kube-proxy.
@@ -185,7 +185,7 @@ fn version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Version>
     let text = String::deserialize(deserializer)?;
     let version = text.strip_prefix('v').unwrap_or(&text).parse();
     version.map(Some).map_err(|_| {
-        de::Error::custom(format!("`{text}` is not a full version, such as {}", programs::DEFAULT_KUBERNETES))
+        de::Error::custom(format!("`{text}` is not a full version, such as {}", crate::DEFAULT_KUBERNETES))
     })
 }
 

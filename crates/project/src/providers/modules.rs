@@ -2,19 +2,18 @@
 
 use std::net::Ipv4Addr;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indexmap::IndexMap;
 use ipnet::Ipv4Net;
-use programs::Programs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use yaml::path;
 
 use super::{Provider, Settings};
 use crate::decode::NumbersAsText;
 use crate::problem::Problems;
-use crate::{Network, Project, SecretRef, Spec, Timeout};
+use crate::{Network, SecretRef, Spec, Timeout};
 
 /// The inputs that hullwright gives every module.
 pub const MODULE_INPUTS: [&str; 7] = ["module", "description", "cores", "memory", "storage", "ports", "userdata"];
@@ -27,24 +26,6 @@ const BACKENDS: [&str; 9] = ["azurerm", "consul", "cos", "gcs", "kubernetes", "l
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct TofuValues(pub IndexMap<String, Value>);
-
-impl TofuValues {
-    /// The values, with their secrets read. Only for a project that the user trusts.
-    pub async fn read(&self, project: &Project, programs: &Programs) -> Result<Map<String, Value>> {
-        let mut values = Map::new();
-        for (name, value) in &self.0 {
-            let value = match SecretRef::deserialize(value) {
-                Ok(secret) if value.is_object() => {
-                    let read = secret.read(&project.root, &project.spec.sops, programs).await;
-                    read.with_context(|| format!("cannot read the secret `{name}`"))?.into()
-                }
-                _ => value.clone(),
-            };
-            values.insert(name.clone(), value);
-        }
-        Ok(values)
-    }
-}
 
 /// A program gets its environment as text: an account `012345670123` is no octal number.
 fn environment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TofuValues, D::Error> {
@@ -178,13 +159,6 @@ pub struct MaasProvider {
     /// Added to tofu's environment, such as `MAAS_API_CACERT`.
     #[serde(default, deserialize_with = "environment")]
     pub env: TofuValues,
-}
-
-impl MaasProvider {
-    /// The API key. Only for a project that the user trusts.
-    pub async fn read_key(&self, project: &Project, programs: &Programs) -> Result<String> {
-        self.key.read(&project.root, &project.spec.sops, programs).await.context("cannot read the MAAS key")
-    }
 }
 
 impl Settings for MaasProvider {

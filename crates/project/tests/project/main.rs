@@ -231,7 +231,7 @@ machines: {a: {role: control-plane, provider: m, firstIndex: 01, ports: [0443, {
 fn another_encoding_is_refused_at_its_line() {
     let folder = tempfile::tempdir().unwrap();
     fs_err::write(folder.path().join("hullwright.yaml"), [HEAD.as_bytes(), b"# caf\xe9\n"].concat()).unwrap();
-    let error = Project::load(folder.path(), &Selection::default()).unwrap_err().to_string();
+    let error = checkout::load(folder.path(), &Selection::default()).unwrap_err().to_string();
     assert!(error.contains("hullwright.yaml:3: this is not UTF-8"), "{error}");
 }
 
@@ -245,18 +245,18 @@ workloads:
     chart: ./web
     values: {env: production, whole: '${var.token}', url: 'db://${var.token}@db', list: '${var.list}'}";
     fs_err::write(folder.path().join("hullwright.yaml"), format!("{HEAD}{body}")).unwrap();
-    let project = Project::load(folder.path(), &Selection::default()).unwrap();
+    let project = checkout::load(folder.path(), &Selection::default()).unwrap();
     assert_eq!(
         values(&project),
         json!({"env": "production", "whole": PLACEHOLDER, "url": format!("db://{PLACEHOLDER}@db"), "list": [PLACEHOLDER]})
     );
 
     let programs = programs::Programs::from_env().unwrap();
-    let error = project.with_secrets(&programs).await.unwrap_err().to_string();
+    let error = checkout::with_secrets(&project, &[], &programs).await.unwrap_err().to_string();
     assert!(error.contains("hullwright.yaml:3: cannot read this secret") && error.contains("token.txt"), "{error}");
 
     fs_err::write(folder.path().join("token.txt"), "0644${x}\r\n").unwrap();
-    let read = project.with_secrets(&programs).await.unwrap();
+    let read = checkout::with_secrets(&project, &[], &programs).await.unwrap();
     assert_eq!(
         values(&read),
         json!({"env": "production", "whole": "0644${x}", "url": "db://0644${x}@db", "list": ["hullwright-project"]})
@@ -292,12 +292,15 @@ fn nothing_outside_the_checkout_is_read() {
     fs_err::write(outside.path(), HEAD).unwrap();
     std::os::unix::fs::symlink(outside.path(), folder.path().join("hullwright.yaml")).unwrap();
     assert!(
-        Project::load(folder.path(), &Selection::default()).unwrap_err().to_string().contains("outside the repository")
+        checkout::load(folder.path(), &Selection::default())
+            .unwrap_err()
+            .to_string()
+            .contains("outside the repository")
     );
     fs_err::create_dir(folder.path().join(".git")).unwrap();
     fs_err::write(folder.path().join(".git/config"), "a token").unwrap();
     assert!(
-        project::read_within(folder.path(), ".git/config".as_ref()).unwrap_err().to_string().contains("not part of")
+        checkout::read_within(folder.path(), ".git/config".as_ref()).unwrap_err().to_string().contains("not part of")
     );
 }
 
@@ -359,7 +362,7 @@ workloads:
     assert!(known.awaited_by("workload/web").is_none() && known.uses_secrets(&yaml::path!["workloads", "web"]));
     assert_eq!(values(&known)["key"], PLACEHOLDER);
     assert_eq!(
-        values(&known.with_secrets(&programs::Programs::from_env().unwrap()).await.unwrap()),
+        values(&checkout::with_secrets(&known, &[], &programs::Programs::from_env().unwrap()).await.unwrap()),
         json!({"whole": map, "part": "007:80", "near": {"file": 80}, "key": {"word": "yes"}, "url": "db://yes@db"})
     );
 

@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use super::Cluster;
 use crate::json::Fields;

@@ -2,9 +2,9 @@
 
 use std::task::{Context, Poll};
 
-use engine::log::Call;
 use futures::future::BoxFuture;
 use http::{Request, Response};
+use system::log::Call;
 use tower::{BoxError, Service};
 
 pub(super) struct Logged<S> {

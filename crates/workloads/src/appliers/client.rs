@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use programs::Output;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use super::{Refused, Treatment, messages, no_such_kind};
 use crate::api::Cluster;

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
-use engine::{Probe, wait_until};
+use render::{ObjectKey, Unit};
 use serde_json::{Value, json};
-use sources::{ObjectKey, Unit};
+use system::{Probe, wait_until};
 
 pub(crate) use refusals::{
     IMMUTABILITY_SIGNS, Refused, is_unanswered, lacks_default_account, lacks_kind, lacks_object, no_such_kind,

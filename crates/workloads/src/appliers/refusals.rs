@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use crate::json::Fields;
 

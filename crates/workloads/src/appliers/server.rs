@@ -1,8 +1,8 @@
 //! Objects that go straight to the server: by server-side apply, or whole.
 
 use anyhow::Result;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use super::{Refused, Treatment, Way, no_such_kind};
 use crate::api::{Cluster, encode};

@@ -1,8 +1,8 @@
 //! What the annotations of Flux, Argo CD and Helm change about how one object is applied.
 
 use project::ApplierKind;
+use render::{ObjectKey, Pruner, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Pruner, Unit};
 
 use super::IMMUTABILITY_SIGNS;
 use crate::json::Fields;

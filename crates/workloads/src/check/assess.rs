@@ -6,9 +6,9 @@ use anyhow::Result;
 use engine::Progress;
 use programs::{KubernetesPart, Program, Programs};
 use project::Project;
+use render::{Rendered, Unit};
 use semver::Version;
 use serde_json::Value;
-use sources::{Rendered, Unit};
 
 use super::report::{Report, Status, Unchecked, UnitReport};
 use super::weighing::Weighing;
@@ -28,7 +28,7 @@ pub(super) struct Assessment<'a> {
     pub head: &'a Rendered,
     pub crds: &'a [Value],
     /// How the working tree was rendered, where the caller has not done that.
-    pub options: Option<&'a sources::Options>,
+    pub options: Option<&'a render::Options>,
     /// The version that the user has named.
     pub kubernetes: Option<Version>,
     /// Whether the base names another.
@@ -38,7 +38,7 @@ pub(super) struct Assessment<'a> {
 
 impl Assessment<'_> {
     pub fn version(&self) -> Version {
-        self.kubernetes.clone().unwrap_or(programs::DEFAULT_KUBERNETES)
+        self.kubernetes.clone().unwrap_or(project::DEFAULT_KUBERNETES)
     }
 
     /// Rehearses each cluster on a server of its own, one after the other. Nothing is silenced yet.

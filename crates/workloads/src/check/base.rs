@@ -45,8 +45,8 @@ pub(super) struct BaseFiles {
 impl Base {
     /// None where there is nothing to compare with.
     pub(super) async fn files(&self, project: &Project, is_trusted: bool) -> Result<Option<BaseFiles>> {
-        let git = Git(project.checkout());
-        let in_git = project.checkout().join(".git").exists();
+        let git = Git(checkout::top(project));
+        let in_git = checkout::top(project).join(".git").exists();
         let (commit, name) = match self {
             Self::Folder(folder) => {
                 let name = folder.display().to_string();
@@ -54,7 +54,7 @@ impl Base {
                     Refusal::new(NO_BASE, format!("{name} is not a folder"), "check the folder given with --base-dir")
                 })?;
                 let has_files = fs_err::read_dir(&folder)?.next().is_some();
-                let gaps = Gaps::of(&folder, is_trusted).await?;
+                let gaps = checkout::gaps(&folder, is_trusted).await?;
                 return Ok(has_files.then_some(BaseFiles { folder, name, gaps, ignored: Vec::new(), _scratch: None }));
             }
             Self::Revision(_) if !in_git => {
@@ -75,7 +75,7 @@ impl Base {
         // It marks the top of the checkout, where the paths of Flux and Argo CD may start.
         Git(&tree).command().args(["init", "--quiet", "--template="]).run().await?;
         let ignored = if is_trusted { Vec::new() } else { git.untracked_ignored_by(Git(&tree)).await? };
-        let folder = tree.join(project.root.strip_prefix(project.checkout())?);
+        let folder = tree.join(project.root.strip_prefix(checkout::top(project))?);
         let name = format!("{name} ({})", &commit[..7]);
         let within = folder.canonicalize().is_ok_and(|real| real.starts_with(&tree));
         Ok(within.then_some(BaseFiles { folder, name, gaps, ignored, _scratch: Some(scratch) }))
@@ -87,7 +87,7 @@ struct Git<'a>(&'a Path);
 
 impl Git<'_> {
     fn command(self) -> Command {
-        project::git_in(self.0)
+        checkout::git_in(self.0)
     }
 
     /// The answer to a question that git says no to with exit status 1.
@@ -156,7 +156,7 @@ impl Git<'_> {
         if !tree.join(".gitmodules").exists() {
             return Ok(absent);
         }
-        for (path, commit) in project::submodules(git()).await? {
+        for (path, commit) in checkout::submodules(git()).await? {
             let module = self.0.join(&path);
             if module.join(".git").exists() && Git(&module).commit(&commit).await?.is_some() {
                 absent.extend(Box::pin(Git(&module).export(&commit, &tree.join(path), index)).await?);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use engine::Finding;
 use project::Project;
-use sources::{Inputs, Rendered, Unit};
+use render::{Inputs, Rendered, Unit};
 use yaml::path;
 
 use super::report::{Report, Status, UnitReport};
@@ -23,7 +23,7 @@ pub(super) fn untouched(head: (&Project, &Rendered), base: (&Project, &Rendered)
         .filter(|one| one.is_error())
         .map(|one| (one.cluster.as_ref(), one.unit.as_ref()))
         .collect();
-    let lock = |project: &Project| project.read(Path::new(sources::LOCK_FILE)).ok();
+    let lock = |project: &Project| checkout::read(project, Path::new(render::LOCK_FILE)).ok();
     let has_new_pins = lock(base.0).is_some_and(|old| Some(old) != lock(head.0));
     let is_untouched = |new: &&Unit| {
         let namesakes = old_units.get(&new.id).map_or(&[][..], Vec::as_slice);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use engine::{Finding, Location, Refusal};
 use project::Project;
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 use yaml::path;
 
 use crate::kinds;
@@ -20,7 +20,7 @@ pub(super) fn read(project: &Project) -> Result<Vec<Value>, Refusal> {
             |message: String| Finding::error(BAD_CRDS, message).at(project.locate(&path!["check", "crds", index]));
         let count = (crds.len(), faults.len());
         let texts = files(&project.root, entry).and_then(|files| {
-            files.into_iter().map(|file| Ok((project.read(&file)?, file))).collect::<Result<Vec<_>>>()
+            files.into_iter().map(|file| Ok((checkout::read(project, &file)?, file))).collect::<Result<Vec<_>>>()
         });
         match texts {
             Ok(texts) => {

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use engine::secrets::{MASK, redact};
+use render::{ObjectKey, Unit};
 use serde_json::{Value, json};
 use similar::TextDiff;
-use sources::{ObjectKey, Unit};
 
 use super::assess::Assessment;
 use super::random::{Random, looks_random};
@@ -121,7 +121,7 @@ fn hunks(mut before: Value, mut after: Value) -> Result<String> {
     for side in [&mut before, &mut after] {
         side.sort_all_objects();
         // Before YAML folds or escapes them.
-        sources::mask_lines(side, |line, _| Some(redact(line)).filter(|masked| masked != line));
+        render::mask_lines(side, |line, _| Some(redact(line)).filter(|masked| masked != line));
     }
     let (before, after) = (yaml::to_string(&before)?, yaml::to_string(&after)?);
     let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);

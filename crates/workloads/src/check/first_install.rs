@@ -6,7 +6,7 @@ use anyhow::Result;
 use engine::{Finding, Progress};
 use programs::Programs;
 use project::Project;
-use sources::Rendered;
+use render::Rendered;
 
 use super::assess::Assessment;
 use super::crds;
@@ -76,5 +76,5 @@ struct Cached {
 
 fn digest_of_files(project: &Project, findings: &[Finding]) -> String {
     let files: BTreeSet<_> = findings.iter().filter_map(|finding| finding.file.as_ref()).collect();
-    engine::digest(files.into_iter().map(|file| project.read(file).unwrap_or_default()))
+    engine::digest(files.into_iter().map(|file| checkout::read(project, file).unwrap_or_default()))
 }

@@ -22,7 +22,7 @@ use anyhow::Result;
 use engine::{Finding, Progress, Refusal};
 use programs::Programs;
 use project::{Gaps, Project, Selection};
-use sources::Rendered;
+use render::Rendered;
 
 pub use base::Base;
 pub use first_install::rehearse_first_install;
@@ -43,7 +43,7 @@ pub struct Request {
     /// The environment and variables, which hold for the base too.
     pub selection: Selection,
     /// How both sides are rendered. Its Kubernetes version, if any, overrides the project's.
-    pub options: sources::Options,
+    pub options: render::Options,
     /// The severities given on the command line.
     pub overrides: Overrides,
     /// Validates the files of the other stages.
@@ -64,8 +64,8 @@ pub async fn check(
     overrides.validate()?;
     let is_version_given = options.kubernetes_version.is_some();
     let kubernetes = options.kubernetes_version.clone().or(project.spec.kubernetes.version.clone());
-    options.kubernetes_version = Some(kubernetes.clone().unwrap_or(programs::DEFAULT_KUBERNETES));
-    let (files, remotes) = tokio::join!(base.files(project, options.trust), sources::remotes(project));
+    options.kubernetes_version = Some(kubernetes.clone().unwrap_or(project::DEFAULT_KUBERNETES));
+    let (files, remotes) = tokio::join!(base.files(project, options.trust), render::remotes(project));
     // The copy of the base has no remotes of its own.
     options.repositories.extend(remotes);
     let files = files?;
@@ -76,7 +76,7 @@ pub async fn check(
     let old_project = files.as_ref().map(|files| project_at(files, project, &selection)).transpose()?;
 
     progress.say("rendering");
-    let head = sources::render(project, programs, &options).await?;
+    let head = render::render(project, programs, &options).await?;
     if head.units.is_empty() && head.findings.is_empty() && !has_file(project) {
         let message =
             format!("{} has no {}, and no Flux or Argo CD entry point", project.root.display(), project::FILE_NAME);
@@ -169,24 +169,24 @@ fn has_file(project: &Project) -> bool {
 
 /// The project at the base. Where that has no usable project file, its other files are read through today's.
 fn project_at(files: &BaseFiles, today: &Project, selection: &Selection) -> Result<Project> {
-    let project = match Project::load(&files.folder, selection) {
+    let project = match checkout::load(&files.folder, selection) {
         Ok(project) => project,
         Err(_) if has_file(today) => {
-            Project::parse(files.folder.clone(), &today.read(Path::new(project::FILE_NAME))?, selection)?
+            Project::parse(files.folder.clone(), &checkout::read(today, Path::new(project::FILE_NAME))?, selection)?
         }
-        Err(_) => Project::empty(&files.folder, selection)?,
+        Err(_) => checkout::empty(&files.folder, selection)?,
     };
     Ok(project.with_gaps(files.gaps.clone()))
 }
 
 /// An entry point that the change brings is no fault of the base.
-async fn render_base(project: &Project, programs: &Programs, mut options: sources::Options) -> Result<Rendered> {
+async fn render_base(project: &Project, programs: &Programs, mut options: render::Options) -> Result<Rendered> {
     let named = !options.entries.is_empty();
     options.entries.retain(|entry| project.root.join(entry).exists());
     if named && options.entries.is_empty() {
         return Ok(Rendered::default());
     }
-    match sources::render(project, programs, &options).await {
+    match render::render(project, programs, &options).await {
         Err(error)
             if Refusal::within(&error)
                 .is_some_and(|refusal| refusal.findings.iter().all(|finding| finding.rule != "missing-program")) =>

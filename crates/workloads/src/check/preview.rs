@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use engine::{Action, Finding, Step};
+use engine::{Action, Finding};
+use model::Step;
 use project::Project;
-use sources::{ObjectKey, Unit};
+use render::{ObjectKey, Unit};
 
 use super::report::ObjectDiff;
 use super::{Undecided, diff, values};
@@ -41,7 +42,7 @@ pub async fn preview(
     steps: &[Step],
     seen: &Observation,
 ) -> Result<Preview> {
-    let planned: HashMap<_, _> = steps.iter().map(|step| (step.id.as_str(), step.action)).collect();
+    let planned: HashMap<_, _> = steps.iter().map(|step| (&*step.id, step.action)).collect();
     let acts = |id: &str, actions: &[Action]| planned.get(id).is_some_and(|action| actions.contains(action));
     let is_tried = |unit: &&Unit| match seen.is_followed(unit) {
         true => {
@@ -53,7 +54,7 @@ pub async fn preview(
     let (tried, others): (Vec<_>, Vec<_>) = units.iter().partition(is_tried);
     let mut preview = Preview { findings: unpushed(units, seen).into_iter().collect(), ..Preview::default() };
     let entry = |unit: &str, key: &ObjectKey, change, hunks| {
-        let cluster = units.first().map_or(sources::DEFAULT_CLUSTER, |unit| &unit.cluster).to_owned();
+        let cluster = units.first().map_or(render::DEFAULT_CLUSTER, |unit| &unit.cluster).to_owned();
         ObjectDiff {
             cluster,
             unit: unit.to_owned(),

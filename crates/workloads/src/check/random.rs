@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use programs::{Command, Program, Programs, Scratch};
+use render::{Content, ObjectKey, Release, Unit};
 use serde_json::Value;
-use sources::{Content, ObjectKey, Release, Unit};
 use yaml::Segment;
 
 use super::assess::Assessment;
@@ -26,8 +26,8 @@ impl Random {
             (Ok(content), Some(options)) if !content.charts.is_empty() => {
                 // The file that declares an Application is usually an entry point to it, and to little else.
                 for entries in [vec![unit.location.file.clone()], options.entries.clone()] {
-                    let uncached = sources::Options { entries, live_objects: Some(Vec::new()), ..options.clone() };
-                    let again = sources::render(assessment.project, assessment.programs, &uncached).await;
+                    let uncached = render::Options { entries, live_objects: Some(Vec::new()), ..options.clone() };
+                    let again = render::render(assessment.project, assessment.programs, &uncached).await;
                     let mut units = again.iter().flat_map(|rendered| &rendered.units);
                     let same_inputs =
                         |other: &&Unit| other.content.as_ref().is_ok_and(|other| other.digest == content.digest);

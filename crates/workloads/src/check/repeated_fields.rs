@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use engine::{Finding, Location};
 use project::Project;
-use sources::{ObjectKey, Rendered, Unit};
+use render::{ObjectKey, Rendered, Unit};
 use yaml::{Node, Segment};
 
 use crate::json::below;
@@ -18,7 +18,7 @@ pub(super) fn find(project: &Project, rendered: &Rendered, wanted: impl Fn(&Unit
         for object in unit.objects() {
             let (key, file) = (object.key(), object.locate(&[]).file);
             let repeats = files.entry(file.clone()).or_insert_with(|| {
-                let text = project.read(&file).unwrap_or_default();
+                let text = checkout::read(project, &file).unwrap_or_default();
                 in_documents(&yaml::parse_all(&text).unwrap_or_default())
             });
             for repeat in repeats.iter().filter(|one| one.object.kind == key.kind && one.object.name == key.name) {

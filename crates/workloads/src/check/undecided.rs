@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use engine::{Finding, Location, Progress};
 use project::{ApplierKind, PLACEHOLDER, Project};
+use render::{Object, ObjectKey, Rendered, Unit};
 use semver::Version;
 use serde_json::Value;
-use sources::{Object, ObjectKey, Rendered, Unit};
 
 use super::assess::Assessment;
 use super::crds;

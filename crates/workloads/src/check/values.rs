@@ -3,7 +3,7 @@
 use anyhow::Result;
 use engine::{Finding, Location};
 use programs::Programs;
-use sources::Unit;
+use render::Unit;
 use yaml::{Segment, display_path};
 
 use crate::change::Change;
@@ -21,9 +21,9 @@ pub(super) async fn unused(change: &Change<'_>, programs: &Programs) -> Result<V
 }
 
 async fn of_unit(change: &Change<'_>, unit: &Unit, programs: &Programs) -> Result<Vec<Finding>> {
-    let unused = sources::unused_values(unit, programs).await?;
+    let unused = render::unused_values(unit, programs).await?;
     let known = match change.base.unit(&unit.id).filter(|_| !unused.is_empty()) {
-        Some(old) => sources::unused_values(old, programs).await?,
+        Some(old) => render::unused_values(old, programs).await?,
         None => Vec::new(),
     };
     let is_new = |path: &[Segment]| known.iter().all(|(old, _)| old != path);

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use render::{Object, ObjectKey, Unit};
 use serde_json::Value;
-use sources::{Object, ObjectKey, Unit};
 
 use crate::json::Fields;
 use crate::kinds;

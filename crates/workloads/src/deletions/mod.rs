@@ -8,7 +8,7 @@ mod wanted;
 
 use std::collections::HashMap;
 
-use sources::{KeepMarks, ObjectKey, Pruner, Removal, Unit};
+use render::{KeepMarks, ObjectKey, Pruner, Removal, Unit};
 
 pub(crate) use data::{holds_data, remade_hooks, scaled_down, scales_its_claims, shed_claims};
 pub(crate) use release::{Installed, release_changes};

@@ -1,7 +1,7 @@
 //! What tells an upgrade of a release from a new install, and from no change at all.
 
+use render::{Package, Unit};
 use serde::{Deserialize, Serialize};
-use sources::{Package, Unit};
 
 use crate::appliers::helm::release_of;
 use crate::json::Fields;

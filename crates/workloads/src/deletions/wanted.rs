@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use project::AppliedBy;
-use sources::{ObjectKey, Unit};
+use render::{ObjectKey, Unit};
 
 use super::{Applied, Held};
 use crate::appliers::helm::ReleaseId;
@@ -67,7 +67,7 @@ impl<'a> Wanted<'a> {
                 wanted.releases.entry(release).or_insert(unit);
             }
             for object in unit.objects().iter().filter(|object| !object.hook) {
-                if let Some((id, deletes)) = sources::generator(&object.value, &unit.namespace) {
+                if let Some((id, deletes)) = render::generator(&object.value, &unit.namespace) {
                     wanted.generators.insert(id, deletes && !wanted.is_frozen(&unit.id));
                 }
                 for key in possible_keys(unit, &object.value) {

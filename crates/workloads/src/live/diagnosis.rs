@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use engine::secrets::redact;
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use crate::api::{Cluster, encode};
 use crate::json::Fields;

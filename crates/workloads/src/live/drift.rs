@@ -3,8 +3,8 @@
 //! Comparing an object with its manifest would mistake the server's defaults and spellings for edits. So an apply
 //! notes how the server stored the fields that were sent, and later the same fields are looked at again.
 
+use render::ObjectKey;
 use serde_json::{Value, json};
-use sources::ObjectKey;
 
 use crate::json::Fields;
 use crate::kinds;

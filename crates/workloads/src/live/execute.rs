@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use engine::{Action, Progress, RolledBack, Step};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use engine::{Progress, RolledBack};
+use model::UnitOperation;
+use render::{Applier, Provenance, Unit};
 use serde_json::{Value, json};
-use sources::{Applier, Provenance, Unit};
 
 use super::handover::{self, Role};
 use super::inventory::{self, Entry, Positions, Record, Stage, object_digest};
@@ -15,37 +16,40 @@ use super::release::Rollout;
 use super::sync::{Phase, Sync};
 use super::{Survey, drift, ignored, losses, wait};
 use crate::api::Cluster;
-use crate::appliers;
 use crate::appliers::helm::{self, History, ReleaseId};
 use crate::deletions::{Fate, Installed, Risk};
 use crate::json::Fields;
-use crate::masking;
 use crate::members::{members, possible_keys};
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::words::some_of;
+use crate::{appliers, masking};
 
-/// Does what `step` says, and returns once the unit is healthy or gone. A deletion has no `unit`.
-/// Data is deleted only if the step is `destructive`, which also goes for undoing a failed release.
+/// Does `operation`, and returns once the unit is healthy or gone. `units` are all of the project's.
+/// Data is deleted only if it `may_destroy`, which also goes for undoing a failed release.
 ///
-/// `cluster` is the handle that [`observe`](super::observe) was given. Only a `create` may do without an observation.
-pub async fn execute(cluster: &Cluster, step: &Step, unit: Option<&Unit>, progress: &Progress) -> Result<()> {
-    if step.action == Action::None {
-        return Ok(());
-    }
-    let survey = match (cluster.recall::<Arc<Survey>>(), step.action) {
-        (Some(survey), _) => survey,
-        (None, Action::Create) => Arc::new(Survey::default()),
-        (None, _) => bail!("{} was planned through another connection than the one that executes it", step.id),
+/// `cluster` is the handle that [`observe`](super::observe) was given.
+pub async fn execute(
+    cluster: &Cluster,
+    operation: &UnitOperation,
+    units: &[Unit],
+    may_destroy: bool,
+    progress: &Progress,
+) -> Result<()> {
+    let (id, unit) = match operation {
+        UnitOperation::Apply(id) => (id, units.iter().find(|unit| unit.id == **id)),
+        UnitOperation::Delete(id) => (id, None),
     };
+    let survey =
+        cluster.recall::<Arc<Survey>>().with_context(|| format!("{id} was planned through another connection"))?;
     cluster.expect_answers();
-    let run = Run { cluster, survey: &survey, step, progress };
-    if let Some((unit, record)) = unit.filter(|unit| unit.pruning.suspended).zip(survey.record(&step.id))
+    let run = Run { cluster, survey: &survey, may_destroy, progress };
+    if let Some((unit, record)) = unit.filter(|unit| unit.pruning.suspended).zip(survey.record(id))
         && survey.role(&unit.id) == Role::Ours
     {
         let (removal, parent) = (unit.pruning.removal.clone(), unit.parent.clone());
         return inventory::write(cluster, &Record { removal, parent, ..record.clone() }).await;
     }
-    if let Some(unit) = unit.filter(|unit| !step.destructive && !matches!(survey.role(&unit.id), Role::Follow(_))) {
+    if let Some(unit) = unit.filter(|unit| !may_destroy && !matches!(survey.role(&unit.id), Role::Follow(_))) {
         let lost = losses::of_applying(cluster, &survey, unit).await?;
         ensure!(
             lost.is_empty(),
@@ -54,26 +58,26 @@ pub async fn execute(cluster: &Cluster, step: &Step, unit: Option<&Unit>, progre
             unit.id
         );
     }
-    match (unit, survey.record(&step.id)) {
-        (Some(unit), _) if step.action != Action::Delete => match survey.role(&unit.id) {
+    match (unit, survey.record(id)) {
+        (Some(unit), _) => match survey.role(&unit.id) {
             Role::Ours => run.apply(unit).await,
             Role::Start(_) => handover::start(cluster, unit, progress).await,
             Role::Follow(_) => run.follow(unit).await,
         },
         (_, Some(record)) if survey.is_handed_over(record) => inventory::remove(cluster, &record.id).await,
-        (_, Some(record)) if step.action == Action::Delete => {
+        (_, Some(record)) if matches!(operation, UnitOperation::Delete(_)) => {
             run.retire_release(record).await?;
-            run.delete(survey.doomed(&step.id)).await?;
+            run.delete(survey.doomed(id)).await?;
             inventory::remove(cluster, &record.id).await
         }
-        _ => bail!("{} is neither in the project nor in the cluster's inventory", step.id),
+        _ => bail!("{} is neither in the project nor in the cluster's inventory", id),
     }
 }
 
 pub(super) struct Run<'a> {
     pub cluster: &'a Cluster,
     pub survey: &'a Survey,
-    pub step: &'a Step,
+    pub may_destroy: bool,
     pub progress: &'a Progress,
 }
 
@@ -225,7 +229,7 @@ impl Run<'_> {
             let is_marked = |entry: &Entry| self.survey.objects.get(&entry.key).is_some_and(|seen| seen.marks.helm);
             let protected =
                 intended.iter().filter(|entry| !entry.made || is_marked(entry)).map(|entry| &entry.key).collect();
-            let may_destroy = self.step.destructive;
+            let may_destroy = self.may_destroy;
             let sent = Rollout { cluster, unit, id: &id, release, may_destroy, protected, progress }.run().await;
             self.set_resource_policy(&spared, Value::Null).await?;
             if let Some(previous) =
@@ -247,7 +251,7 @@ impl Run<'_> {
     }
 
     fn sync<'u>(&'u self, unit: &'u Unit, previous: Option<&Record>) -> Sync<'u> {
-        let guarded = (!self.step.destructive).then_some(&self.survey.owners);
+        let guarded = (!self.may_destroy).then_some(&self.survey.owners);
         Sync { cluster: self.cluster, unit, is_upgrade: previous.is_some(), guarded, progress: self.progress }
     }
 

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use engine::Progress;
+use render::Unit;
 use serde_json::Value;
-use sources::Unit;
 
 use crate::api::Cluster;
 use crate::appliers::{self, Expendable, Refused, is_unanswered};

@@ -1,8 +1,8 @@
 //! Fields that a declaration leaves to somebody else, such as the replicas that an autoscaler sets.
 
 use anyhow::Result;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use crate::api::Cluster;
 use crate::json::Fields;

@@ -12,9 +12,9 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use project::ApplierKind;
+use render::{EntryKind, KeepMarks, ObjectKey, Pruner, Removal, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sources::{EntryKind, KeepMarks, ObjectKey, Pruner, Removal, Unit};
 
 use crate::api::Cluster;
 use crate::appliers::helm::ReleaseId;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 
 use anyhow::Result;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use super::Survey;
 use super::owners::may_hold_data;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use render::{KeepMarks, ObjectKey, Unit};
 use serde_json::Value;
-use sources::{KeepMarks, ObjectKey, Unit};
 
 use super::handover::Role;
 use super::inventory::{self, Record};

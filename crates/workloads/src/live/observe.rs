@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
-use sources::{KeepMarks, ObjectKey, Unit};
+use render::{KeepMarks, ObjectKey, Unit};
 
 use super::handover::{Controllers, Role};
 use super::inventory::{self, Entry, Record, Stage};

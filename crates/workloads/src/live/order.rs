@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use engine::{Action, Plan, Step};
-use sources::Unit;
+use engine::Action;
+use model::{Plan, Step};
+use render::Unit;
 
 use super::Survey;
 use super::inventory::Record;
@@ -24,7 +25,7 @@ pub(super) fn await_uninstalls(steps: &mut [Step], units: &[Unit], survey: &Surv
         };
         let replaced: Vec<_> = ending.iter().filter(is_replaced).map(|old| old.id.clone()).collect();
         for id in replaced {
-            steps[position].needs.push(id);
+            steps[position].needs.push((&id).into());
             if !can_be_ordered(steps) {
                 steps[position].needs.pop();
             }
@@ -37,7 +38,8 @@ pub(super) fn break_circles(steps: &mut [Step], survey: &Survey) {
     if steps.iter().any(|step| step.action == Action::Delete) && !can_be_ordered(steps) {
         for step in steps.iter_mut().filter(|step| step.action == Action::Delete) {
             let Some(record) = survey.record(&step.id) else { continue };
-            step.needs.retain(|need| !record.needs.contains(need) || record.parent.as_ref() == Some(need));
+            step.needs
+                .retain(|need| !record.needs.iter().any(|id| **id == **need) || record.parent.as_deref() == Some(need));
         }
     }
 }

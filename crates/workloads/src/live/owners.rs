@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::try_join_all;
+use render::{ObjectKey, Unit};
 use serde_json::{Value, json};
-use sources::{ObjectKey, Unit};
 
 use crate::api::Cluster;
 use crate::json::Fields;

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use engine::{Action, Finding, Step};
-use sources::{Content, EntryKind, ObjectKey, Unit};
+use engine::{Action, Finding};
+use model::{Loss, Step, StepId};
+use render::{Content, EntryKind, ObjectKey, Unit};
 
 use super::handover::{self, Controllers, Role, Standing};
 use super::inventory::{Entry, Positions, Record, Stage, object_digest};
@@ -117,7 +118,7 @@ pub fn obstacles(units: &[Unit], observation: Option<&Observation>) -> Vec<Findi
 /// What rests on a unit that cannot be applied is left alone too.
 fn hold_back_dependants(steps: &mut [Step], units: &[Unit], roles: &HashMap<String, Role>) {
     let is_stuck = |unit: &&Unit| !matches!(roles[&unit.id], Role::Follow(_)) && applicable(unit).is_err();
-    let mut held: HashSet<String> = units.iter().filter(is_stuck).map(|unit| unit.id.clone()).collect();
+    let mut held: HashSet<StepId> = units.iter().filter(is_stuck).map(|unit| (&unit.id).into()).collect();
     let mut dependants = HashMap::<_, Vec<_>>::new();
     for (position, step) in steps.iter().enumerate() {
         step.needs.iter().for_each(|need| dependants.entry(need.clone()).or_default().push(position));
@@ -128,8 +129,8 @@ fn hold_back_dependants(steps: &mut [Step], units: &[Unit], roles: &HashMap<Stri
         if let Some(need) = step.needs.iter().find(|need| held.contains(*need))
             && held.insert(step.id.clone())
         {
-            (step.action, step.destructive, step.reason) =
-                (Action::None, false, format!("left alone, because {need} is"));
+            step.reason = format!("left alone, because {need} is");
+            step.cancel(Action::None);
             reached.extend(dependants.get(&step.id).into_iter().flatten());
         }
     }
@@ -266,6 +267,7 @@ impl Observation {
         if !doomed.is_empty() {
             reasons.push(format!("deletes {}", some_of(doomed.iter().map(name))));
         }
-        Step::new(id, action, reasons.join("; ")).destructive(doomed.iter().any(|entry| self.survey.holds_data(entry)))
+        let lost = doomed.iter().filter(|entry| self.survey.holds_data(entry)).map(|entry| Loss::Objects(name(entry)));
+        Step::new(StepId::new(id), action, reasons.join("; ")).destroys(lost)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use engine::{Action, Location, Plan};
+use engine::{Action, Location};
+use model::Plan;
 use project::{Project, Selection};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use render::{KeepMarks, Object, ObjectKey, Pruning, Removal, Unit};
 use serde_json::json;
-use sources::{KeepMarks, Object, ObjectKey, Pruning, Removal, Unit};
 
 use super::inventory::{Entry, Record, Stage};
 use super::observation::Seen;
@@ -26,7 +27,7 @@ static MODEL: LazyLock<Unit> = LazyLock::new(|| {
     let settings =
         programs::Settings { cache: folder.path().join("cache"), ..programs::Settings::from_env(true).unwrap() };
     let (programs, options) = (programs::Programs::new(settings, Default::default()), Default::default());
-    let render = sources::render(&project, &programs, &options);
+    let render = render::render(&project, &programs, &options);
     tokio::runtime::Runtime::new().unwrap().block_on(render).unwrap().units.remove(0)
 });
 
@@ -92,7 +93,7 @@ proptest! {
             let deleted = |reason: &str| reason.split_once("deletes ").is_some_and(|(_, list)| list.contains(kind));
             prop_assert_eq!(steps.iter().any(|step| deleted(&step.reason)), goes(index));
         }
-        prop_assert_eq!(steps.iter().any(|step| step.destructive), goes(0));
+        prop_assert_eq!(steps.iter().any(|step| step.is_destructive()), goes(0));
         let again = plan(&wanted, Some(&observation(&wanted, made, &wanted)));
         prop_assert!(again.iter().all(|step| step.action == Action::None));
     }

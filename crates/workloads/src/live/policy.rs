@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use project::ApplierKind;
+use render::Unit;
 use serde_json::Value;
-use sources::Unit;
 
 /// Flux would go on for ever; a command has to end.
 const RETRIES_FOR_UNLIMITED: u64 = 3;

@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::Result;
 use programs::Command;
 use project::ApplierKind;
+use render::PostRenderers;
 use serde_json::json;
-use sources::PostRenderers;
 
 use crate::api::Cluster;
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result, ensure};
+use render::KeepMarks;
 use serde_json::Value;
-use sources::KeepMarks;
 
 use super::execute::Run;
 use super::inventory::{Entry, Record};
@@ -76,7 +76,7 @@ impl Run<'_> {
         if KeepMarks::of(stored) != planned {
             return Ok(false);
         }
-        let is_approved = self.step.destructive || !self.survey.owners.holds_data(stored);
+        let is_approved = self.may_destroy || !self.survey.owners.holds_data(stored);
         ensure!(is_approved, "the plan did not say that {} would be deleted; plan again", entry.key);
         Ok(true)
     }

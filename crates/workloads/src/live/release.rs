@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow};
 use engine::{Progress, RolledBack};
+use render::{KeepMarks, ObjectKey, Release, Unit};
 use serde_json::Value;
-use sources::{KeepMarks, ObjectKey, Release, Unit};
 
 use super::diagnosis;
 use super::gate::Gate;

@@ -1,7 +1,7 @@
 //! How each unit stands.
 
+use render::Unit;
 use serde::Serialize;
-use sources::Unit;
 
 use super::Observation;
 use super::handover::{self, Role, Standing};

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use engine::Progress;
 use jiff::Timestamp;
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use super::diagnosis;
 use crate::api::{Cluster, encode};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use render::{EntryKind, KeepMarks, ObjectKey, Pruner, Unit};
 use serde_json::Value;
-use sources::{EntryKind, KeepMarks, ObjectKey, Pruner, Unit};
 
 use super::handover::{Controllers, Role};
 use super::inventory::{Entry, Positions, Record};

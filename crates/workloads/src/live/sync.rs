@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, bail};
 use engine::Progress;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use super::gate::Gate;
 use super::inventory::Entry;
@@ -113,7 +113,7 @@ impl<'a> Sync<'a> {
             let mut hook = hook.clone();
             if hook.text("/metadata/name").is_empty() {
                 hook["metadata"]["name"] =
-                    format!("{}{}", hook.text("/metadata/generateName"), engine::random_hex(3)?).into();
+                    format!("{}{}", hook.text("/metadata/generateName"), system::random_hex(3)?).into();
             }
             self.remove(&hook).await?;
             self.send_without_hooks(&[&hook]).await?;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use render::Unit;
 use serde_json::Value;
-use sources::Unit;
 
 use crate::json::Fields;
 use crate::masking::secret_values;

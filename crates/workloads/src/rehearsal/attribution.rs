@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use crate::appliers::Refused;
 

@@ -1,6 +1,6 @@
 //! What objects compete for.
 
-use sources::ObjectKey;
+use render::ObjectKey;
 
 use crate::json::Fields;
 use crate::kinds;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use sources::Unit;
+use render::Unit;
 
 use super::incident::{Cause, Incident};
 use super::replay::{Outcome, Replay};

@@ -1,6 +1,6 @@
 //! Refusals that may be the rehearsal's own doing. They make an object unchecked, and are never errors.
 
-use sources::{EntryKind, ObjectKey};
+use render::{EntryKind, ObjectKey};
 use yaml::Segment;
 
 use super::fields::Reason;

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use engine::Finding;
 use project::ApplierKind;
+use render::{ObjectKey, Provenance, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Provenance, Unit};
 
 use super::attribution::attribute;
 use super::incident::{Cause, Incident};

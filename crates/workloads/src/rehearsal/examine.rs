@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use project::ApplierKind;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use super::incident::{Cause, Incident};
 use super::replay::{Outcome, Replay};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sources::ObjectKey;
+use render::ObjectKey;
 use yaml::Segment;
 
 /// Something that did not go as the files suggest.

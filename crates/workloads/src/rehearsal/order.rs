@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use sources::Unit;
+use render::Unit;
 
 use super::claims::claims;
 use crate::kinds;

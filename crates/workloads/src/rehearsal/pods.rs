@@ -1,7 +1,7 @@
 //! The pod that a workload's controller would ask for.
 
+use render::ObjectKey;
 use serde_json::{Value, json};
-use sources::ObjectKey;
 
 use crate::json::Fields;
 use crate::kinds;

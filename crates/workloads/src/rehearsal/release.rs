@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use project::ApplierKind;
+use render::{ObjectKey, Release, Unit};
 use serde_json::{Value, json};
-use sources::{ObjectKey, Release, Unit};
 
 use super::attribution::attribute;
 use super::replay::{Applied, Replay};

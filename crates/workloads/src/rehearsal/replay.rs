@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
+use render::{ObjectKey, Unit};
 use serde_json::Value;
-use sources::{ObjectKey, Unit};
 
 use super::incident::{Cause, Incident};
 use super::order::waves;

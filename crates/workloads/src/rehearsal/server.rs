@@ -118,7 +118,7 @@ fn api_server_command(program: &Path, port: u16, services: &str) -> Command {
 
 fn write_settings(folder: &Path, port: u16) -> Result<()> {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-    let token = engine::random_hex(24)?;
+    let token = system::random_hex(24)?;
     let kubeconfig = json!({
         "apiVersion": "v1",
         "kind": "Config",
@@ -144,7 +144,7 @@ fn write_settings(folder: &Path, port: u16) -> Result<()> {
         ("kubeconfig", kubeconfig.to_string()),
         ("egress.json", egress.to_string()),
     ] {
-        engine::write_atomically(&folder.join(name), content)?;
+        system::write_atomically(&folder.join(name), content)?;
     }
     Ok(())
 }

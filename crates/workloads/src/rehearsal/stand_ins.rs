@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use engine::{Probe, wait_until};
+use render::{ObjectKey, Unit};
 use serde_json::{Value, json};
-use sources::{ObjectKey, Unit};
+use system::{Probe, wait_until};
 
 use super::Scope;
 use crate::api::{Cluster, encode};

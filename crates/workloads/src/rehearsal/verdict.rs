@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use engine::Finding;
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 use yaml::Segment;
 
 use super::fields::{self, Reason};

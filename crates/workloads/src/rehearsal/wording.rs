@@ -1,8 +1,8 @@
 //! What an incident is called, what it means, and what to do about it.
 
 use engine::Finding;
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 
 use super::incident::{Cause, Incident};
 use crate::appliers::lacks_kind;

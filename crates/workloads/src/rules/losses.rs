@@ -1,7 +1,7 @@
 //! Changes that look harmless in the files, and delete something; and changes that a controller does not carry out.
 
 use engine::{Finding, Location, Severity};
-use sources::{ObjectKey, Pruner, Unit};
+use render::{ObjectKey, Pruner, Unit};
 use yaml::path;
 
 use super::{DELETES_DATA, NOT_RECONCILED, REINSTALL};

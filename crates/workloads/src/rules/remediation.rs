@@ -1,8 +1,8 @@
 //! HelmRelease remediation settings that turn one failure into a worse one.
 
 use engine::Finding;
+use render::{KeepMarks, Unit};
 use serde_json::Value;
-use sources::{KeepMarks, Unit};
 use yaml::path;
 
 use super::{CAN_UNINSTALL, CAN_WEDGE};

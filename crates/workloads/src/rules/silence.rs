@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use engine::{Finding, Refusal, Severity};
 use project::{Level, Project};
-use sources::{ObjectKey, Unit};
+use render::{ObjectKey, Unit};
 use yaml::path;
 
 use super::{ALL, UNKNOWN_RULE};

@@ -1,7 +1,7 @@
 //! What to do about the server's answers.
 
+use render::ObjectKey;
 use serde_json::Value;
-use sources::ObjectKey;
 use yaml::Segment;
 
 use crate::{appliers, kinds};

@@ -1,9 +1,10 @@
 //! A project in a scratch folder, and a server to apply it to.
 
-use engine::{Action, Plan, Progress, Step};
-use programs::{Command, DEFAULT_KUBERNETES, KubernetesPart, Program, Programs, Settings};
-use project::{Project, Selection};
-use sources::Rendered;
+use engine::{Action, Progress};
+use model::{Plan, Step};
+use programs::{Command, KubernetesPart, Program, Programs, Settings};
+use project::{DEFAULT_KUBERNETES, Project, Selection};
+use render::Rendered;
 use workloads::check::Preview;
 use workloads::{Server, live};
 
@@ -78,8 +79,8 @@ impl Folder {
     }
 
     pub async fn render(&self) -> (Project, Rendered) {
-        let project = Project::load(&self.folder.path().join("project"), &Selection::default()).unwrap();
-        let rendered = sources::render(&project, &self.programs, &Default::default()).await.unwrap();
+        let project = checkout::load(&self.folder.path().join("project"), &Selection::default()).unwrap();
+        let rendered = render::render(&project, &self.programs, &Default::default()).await.unwrap();
         (project, rendered)
     }
 }
@@ -105,7 +106,7 @@ impl Bench {
     /// The steps that do something, as `action id: reason`, with a `!` in front if they are destructive.
     pub async fn changes(&self) -> Vec<String> {
         let line = |step: Step| {
-            format!("{}{} {}: {}", if step.destructive { "!" } else { "" }, step.action, step.id, step.reason)
+            format!("{}{} {}: {}", if step.is_destructive() { "!" } else { "" }, step.action, step.id, step.reason)
         };
         self.plan().await.into_iter().filter(|step| step.action != Action::None).map(line).collect()
     }
@@ -119,8 +120,7 @@ impl Bench {
 
     pub async fn run(&self, step: &Step) -> anyhow::Result<()> {
         let units = self.files.render().await.1.units;
-        live::execute(self.server.cluster(), step, units.iter().find(|unit| unit.id == step.id), &Progress::default())
-            .await
+        execute(self.server.cluster(), step, &units, step.is_destructive()).await
     }
 
     pub async fn preview(&self) -> Preview {
@@ -164,3 +164,17 @@ pub fn config_map(name: &str, value: &str) -> String {
 }
 
 pub const NAMESPACE: &str = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: data}}\n";
+
+pub async fn execute(
+    cluster: &workloads::Cluster,
+    step: &Step,
+    units: &[render::Unit],
+    may_destroy: bool,
+) -> anyhow::Result<()> {
+    let operation = match step.action {
+        Action::None => return Ok(()),
+        Action::Delete => model::UnitOperation::Delete((&step.id).into()),
+        _ => model::UnitOperation::Apply((&step.id).into()),
+    };
+    live::execute(cluster, &operation, units, may_destroy, &Progress::default()).await
+}

@@ -159,7 +159,7 @@ async fn a_renamed_release_follows_the_old_one_and_takes_its_data_over() {
     bench.files.workloads("{new: {chart: ./chart}}");
     let steps = bench.plan().await;
     assert_eq!(steps.iter().find(|step| step.id == "workload/new").unwrap().needs, ["workload/old"]);
-    assert!(steps.iter().all(|step| !step.destructive) && bench.preview().await.findings.is_empty());
+    assert!(steps.iter().all(|step| !step.is_destructive()) && bench.preview().await.findings.is_empty());
     bench.apply().await;
 
     // The uninstall is not over while a finalizer holds an object.

@@ -85,7 +85,7 @@ async fn the_server_admits_only_its_own_token() {
         kubeconfig["users"][0]["user"] = user;
         let file = bench.server.kubeconfig().with_extension("stranger");
         fs_err::write(&file, kubeconfig.to_string()).unwrap();
-        let stranger = workloads::Cluster::connect(&file, &bench.files.programs, &programs::DEFAULT_KUBERNETES).await;
+        let stranger = workloads::Cluster::connect(&file, &bench.files.programs, &project::DEFAULT_KUBERNETES).await;
         assert_eq!(stranger.unwrap().value_sources().await.unwrap_err().to_string(), "Unauthorized");
     }
 }

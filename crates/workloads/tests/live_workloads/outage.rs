@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use engine::{Plan, Progress};
-use programs::DEFAULT_KUBERNETES;
+use model::Plan;
+use project::DEFAULT_KUBERNETES;
 use tokio::net::{TcpListener, TcpStream};
 use workloads::{Cluster, live};
 
@@ -37,8 +37,8 @@ async fn each_applier_carries_on_once_it_is_back() {
         let seen = if applier == "server" { None } else { Some(live::observe(&cluster, &units).await.unwrap()) };
         away.store(if applier == "client" { 6 } else { 2 }, Ordering::SeqCst);
         let plan = Plan::new(live::plan(&units, seen.as_ref())).unwrap();
-        let step = plan.steps().iter().find(|step| step.id == units[0].id).unwrap();
-        live::execute(&cluster, step, units.first(), &Progress::default()).await.unwrap();
+        let step = plan.steps().iter().find(|step| *step.id == units[0].id).unwrap();
+        crate::bench::execute(&cluster, step, &units, false).await.unwrap();
         assert_eq!(away.load(Ordering::SeqCst), 0);
     }
     assert_eq!(bench.config_maps().await, "client-webhook helm3-webhook helm4-webhook server-webhook");

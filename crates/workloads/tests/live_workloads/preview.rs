@@ -10,13 +10,7 @@ impl Bench {
         let (preview, (project, rendered)) = (self.preview().await, self.files.render().await);
         let rehearsed = match &preview.undecided {
             Some(undecided) => undecided
-                .rehearse(
-                    self.server.cluster(),
-                    &project,
-                    &rendered,
-                    programs::DEFAULT_KUBERNETES,
-                    &Progress::default(),
-                )
+                .rehearse(self.server.cluster(), &project, &rendered, project::DEFAULT_KUBERNETES, &Progress::default())
                 .await
                 .unwrap(),
             None => Vec::new(),

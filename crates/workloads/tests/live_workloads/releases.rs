@@ -1,6 +1,7 @@
 //! `chart` workloads.
 
-use programs::{DEFAULT_KUBERNETES, Programs, Settings};
+use programs::{Programs, Settings};
+use project::DEFAULT_KUBERNETES;
 use workloads::{Cluster, live};
 
 use crate::bench::{Bench, NAMESPACE, config_map};

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use engine::{Action, Plan, Progress};
+use engine::{Action, Progress};
+use model::Plan;
 use project::{Project, Selection};
+use render::{Options, Unit};
 use serde_json::Value;
-use sources::{Options, Unit};
 use workloads::check::{Base, ObjectDiff, Request};
 use workloads::live;
 
@@ -68,11 +69,11 @@ impl<'a> Case<'a> {
     }
 
     fn project(&self, side: &str) -> Project {
-        Project::load_or_empty(&self.bench.files.root().join(side), &Selection::default()).unwrap()
+        checkout::load_or_empty(&self.bench.files.root().join(side), &Selection::default()).unwrap()
     }
 
     async fn units(&self, side: &str) -> Vec<Unit> {
-        sources::render(&self.project(side), &self.bench.files.programs, &self.options).await.unwrap().units
+        render::render(&self.project(side), &self.bench.files.programs, &self.options).await.unwrap().units
     }
 
     /// Applies `side` with approval for all that the plan calls destructive, or for nothing. Returns the plan's diff.
@@ -84,11 +85,9 @@ impl<'a> Case<'a> {
             workloads::check::preview(cluster, &self.project(side), &units, plan.steps(), &seen).await.unwrap();
         preview.losses.iter().for_each(|(id, objects)| plan.escalate(id, objects));
         for step in plan.steps().iter().filter(|step| step.action != Action::None) {
-            let step = engine::Step { destructive: step.destructive && may_destroy, ..step.clone() };
-            let unit = units.iter().find(|unit| unit.id == step.id);
-            let ended = live::execute(cluster, &step, unit, &Progress::default()).await;
+            let ended = crate::bench::execute(cluster, step, &units, step.is_destructive() && may_destroy).await;
             let was_withheld =
-                !may_destroy && plan.steps().iter().any(|planned| planned.id == step.id && planned.destructive);
+                !may_destroy && plan.steps().iter().any(|planned| planned.id == step.id && planned.is_destructive());
             assert_eq!(ended.is_err(), was_withheld, "{}, {}: {ended:?}", self.name, step.id);
         }
         preview.diff

@@ -59,21 +59,21 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let request = Request {
         base: args.base.map(Base::Revision).or(args.base_dir.map(Base::Folder)).unwrap_or_default(),
         selection: context.selection(),
-        options: sources::Options {
+        options: render::Options {
             entries: args.entries,
             trust: args.trust,
             kubernetes_version: args.kubernetes_version,
             ..context.render_options()
         },
         overrides: Overrides { deny: args.deny, allow: args.allow },
-        validate: lifecycle::validate,
+        validate: orchestrator::validate,
     };
-    let check_code = async |project: &Project| lifecycle::check_code(project, &context.programs, args.trust).await;
+    let check_code = async |project: &Project| orchestrator::check_code(project, &context.programs, args.trust).await;
     let progress = context.events.progress("check");
     let report = workloads::check::check(&project, &context.programs, request, check_code, &progress).await?;
     context.report.record(|page| page::fill(page, &report, args.strict));
     // A forge knows files by their path in the repository.
-    let prefix = project.root.strip_prefix(project.checkout())?;
+    let prefix = project.root.strip_prefix(checkout::top(&project))?;
     match context.global.format {
         Format::Json => output::print_json(serde_json::to_value(&report)?)?,
         Format::Markdown => output::print_raw(&markdown::render(&report, args.strict))?,
@@ -90,7 +90,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 fn version(text: &str) -> Result<Version, String> {
     let version = text.strip_prefix('v').unwrap_or(text).parse();
-    version.map_err(|_| format!("expected a full version, such as {}", programs::DEFAULT_KUBERNETES))
+    version.map_err(|_| format!("expected a full version, such as {}", project::DEFAULT_KUBERNETES))
 }
 
 /// The file of `finding` from the top of the repository, where the project is at `prefix`.

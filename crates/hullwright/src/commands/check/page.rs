@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use engine::{Action, Step};
+use engine::Action;
+use model::Step;
 use workloads::check::{ObjectDiff, Report, Status, UnitReport};
 
 use super::summary::{self, unit_name};
@@ -28,7 +29,7 @@ pub fn fill(page: &mut Page, report: &Report, strict: bool) {
     };
     page.rows = report.units.iter().map(row).collect();
     let present: HashSet<_> = page.rows.iter().map(|row| row.step.id.clone()).collect();
-    let gone = diffs.keys().filter(|name| !present.contains(*name));
+    let gone = diffs.keys().filter(|name| !present.contains(name.as_str()));
     page.rows.extend(gone.map(|name| Row::new(Step::new(name, Action::Delete, "only the base has it"), false)));
     page.diffs = diffs.into_iter().map(|(unit, diffs)| (unit, diffs.into_iter().cloned().collect())).collect();
 }

@@ -6,8 +6,9 @@ pub mod tree;
 
 use std::collections::{BTreeSet, HashMap};
 
-use engine::{Action, Step};
+use engine::Action;
 use indexmap::IndexMap;
+use model::Step;
 use petgraph::adj::UnweightedList;
 use petgraph::algo::tred::dag_transitive_reduction_closure;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -38,8 +39,8 @@ impl Node {
 
 /// The graph of `steps`, which may come in any order. An edge that leads nowhere or closes a circle is left out.
 pub fn of(steps: &[&Step]) -> Vec<Node> {
-    let origins: HashMap<_, _> = steps.iter().enumerate().map(|(origin, step)| (step.id.as_str(), origin)).collect();
-    let known_needs = |step: &&Step| step.needs.iter().filter_map(|id| origins.get(id.as_str()).copied()).collect();
+    let origins: HashMap<_, _> = steps.iter().enumerate().map(|(origin, step)| (&*step.id, origin)).collect();
+    let known_needs = |step: &&Step| step.needs.iter().filter_map(|id| origins.get(&**id).copied()).collect();
     let needs: Vec<BTreeSet<_>> = steps.iter().map(known_needs).collect();
     let order = needs_first(&needs);
     let mut positions = vec![0; steps.len()];
@@ -51,9 +52,9 @@ pub fn of(steps: &[&Step]) -> Vec<Node> {
         }
     }
     let node = |origin: usize| {
-        let Step { id, action, destructive, reason, .. } = steps[origin];
+        let step @ Step { id, action, reason, .. } = steps[origin];
         let (id, reason) = (one_line(id), one_line(reason));
-        Node { origin, id, action: *action, destructive: *destructive, reason, needs: Vec::new(), layer: 0 }
+        Node { origin, id, action: *action, destructive: step.is_destructive(), reason, needs: Vec::new(), layer: 0 }
     };
     let mut nodes: Vec<_> = order.into_iter().map(node).collect();
     let (direct, _) = dag_transitive_reduction_closure(&dependants);
@@ -145,7 +146,7 @@ mod tests {
     use super::*;
 
     fn step(id: &str, needs: &[impl AsRef<str>]) -> Step {
-        Step::new(id, Action::Create, "").needs(needs.iter().map(AsRef::as_ref))
+        Step::new(&id, Action::Create, "").needs(needs.iter().map(|need| need.as_ref().to_owned()))
     }
 
     fn graph(steps: &[Step]) -> Vec<Node> {
@@ -182,7 +183,7 @@ mod tests {
     #[test]
     fn text_stays_text() {
         let text = "a\"];b\\N\n<i>&lt;`#\u{1b}";
-        let nodes = graph(&[Step::new(text, Action::Run, text)]);
+        let nodes = graph(&[Step::new(&text, Action::Run, text)]);
         assert!(dot::render(&nodes).contains(r#"s0 [label="a\"];b\\N <i>&amp;lt;`#�\nrun""#));
         let mermaid = r#"s0["a#34;#93;#59;b#92;N #60;i#62;#38;lt#59;#96;#35;#65533;<br>run"]:::run"#;
         assert!(mermaid::render(&nodes).text.contains(mermaid));

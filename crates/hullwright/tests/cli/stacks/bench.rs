@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use programs::{DEFAULT_KUBERNETES, KubernetesPart, Program, Programs};
+use programs::{KubernetesPart, Program, Programs};
+use project::DEFAULT_KUBERNETES;
 use serde_json::Value;
 use workloads::Server;
 

@@ -7,12 +7,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use engine::{Events, Probe, Progress, StateDir, wait_until};
-use machines::{Context, Keys, Owner, Power, Preload, Provider, Tags};
+use engine::{Events, Progress};
+use model::{Power, Tags};
 use project::{Project, Role, Selection};
+use providers::{Context, Keys, Owner, Preload, Provider};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use serde_json::{Value, json};
 use simulator::{GuestEvent, Simulator};
+use system::{Probe, StateDir, wait_until};
 
 use crate::lab::{Lab, local_dir};
 use crate::support::Run;
@@ -25,7 +27,7 @@ const PROVIDER: &str = "{type: local, egress: false, subnet: 192.0.2.0/24}";
 
 /// A simulator on the lab's loopback, whose VMs run in the lab.
 pub fn simulator(lab: &Lab) -> Simulator {
-    lab.write(ID_FILE, engine::random_hex(6).unwrap());
+    lab.write(ID_FILE, system::random_hex(6).unwrap());
     let mut call = lab.call(std::env::current_exe().unwrap());
     call.args(["--exact", "--include-ignored", std::thread::current().name().unwrap()]);
     let namespace = call.get_args().find_map(|word| word.to_str()?.strip_prefix("--net=")).unwrap();
@@ -68,7 +70,7 @@ async fn open(id: &str, name: &str, place: u8) -> Result<Box<dyn Provider>> {
     keys.ensure_identity().await?;
     let owner = Owner { project: "guests".into(), environment: "default".into(), cluster: id.into() };
     let programs = programs::Programs::from_env()?;
-    machines::open(Context { project, name: "local".into(), owner, programs, state, keys, events: Events::default() })
+    providers::open(Context { project, name: "local".into(), owner, programs, state, keys, events: Events::default() })
 }
 
 async fn power_off(local: &dyn Provider, id: &str, name: &str) -> Result<()> {

@@ -27,7 +27,7 @@ pub struct Rack<'a> {
 impl<'a> Rack<'a> {
     pub fn boot(images: &[PathBuf], call: impl Fn(&str) -> Command + 'a) -> Self {
         let rack = Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), call: Box::new(call) };
-        let id = engine::random_hex(6).unwrap();
+        let id = system::random_hex(6).unwrap();
         succeed(rack.bash(HOSTS).args(["hosts.sh", "start", &id]).args(images));
         rack
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use programs::{Command, Output, Program};
 use project::ApplierKind;
+use render::{CrdPolicy, ObjectKey, Release, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sources::{CrdPolicy, ObjectKey, Release, Unit};
 
 pub(crate) use history::History;
 

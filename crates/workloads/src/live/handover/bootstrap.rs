@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use engine::Progress;
+use render::{ObjectKey, Unit};
 use serde_json::{Value, json};
-use sources::{ObjectKey, Unit};
 
 use crate::api::Cluster;
 use crate::appliers::helm::{self, ReleaseId};

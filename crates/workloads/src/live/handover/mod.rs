@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use project::AppliedBy;
+use render::{EntryKind, Unit};
 use serde_json::Value;
-use sources::{EntryKind, Unit};
 
 pub(super) use bootstrap::{hand_release_over, misplaced_record, start};
 use pushed::Pushed;

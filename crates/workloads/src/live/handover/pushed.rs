@@ -68,8 +68,7 @@ impl Pushed {
         };
         let changed = git(&["diff", "--name-only", "-z", &reference, "--"]).await?;
         let untracked = git(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
-        let is_for_controller =
-            |file: &&str| !file.ends_with(project::FILE_NAME) && !file.ends_with(sources::LOCK_FILE);
+        let is_for_controller = |file: &&str| !file.ends_with(project::FILE_NAME) && !file.ends_with(render::LOCK_FILE);
         let unpushed = changed.split_terminator('\0').chain(untracked.split_terminator('\0')).filter(is_for_controller);
         Some(Self { branch: name(&reference), commits, unpushed: unpushed.map(str::to_owned).collect() })
     }

@@ -1,9 +1,10 @@
 //! How a controller is getting on with a unit, by the status of its declaration.
 
 use anyhow::{Result, bail};
-use engine::{Probe, Progress, wait_until};
+use engine::Progress;
+use render::Unit;
 use serde_json::Value;
-use sources::Unit;
+use system::{Probe, wait_until};
 
 use super::{Pushed, live_declaration};
 use crate::api::Cluster;

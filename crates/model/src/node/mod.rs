@@ -1,0 +1,13 @@
+//! Nodes: what they should be, and what they are.
+
+mod drift;
+mod facts;
+mod metadata;
+mod settings;
+mod state;
+
+pub use drift::*;
+pub use facts::*;
+pub use metadata::*;
+pub use settings::*;
+pub use state::*;

@@ -1,0 +1,109 @@
+//! One step of a plan.
+
+use std::collections::BTreeSet;
+
+use engine::Action;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Operation, StepId};
+
+/// One piece of work.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// What it acts on.
+    pub id: StepId,
+    /// What it does to that.
+    pub action: Action,
+    /// Why, in a few words.
+    pub reason: String,
+    /// The steps that must be done first.
+    pub needs: Vec<StepId>,
+    /// All machines and data that it may destroy.
+    pub destroys: Vec<Loss>,
+    /// What the executor does. None until all of its inputs are known: the step is then planned again in its turn.
+    pub operation: Option<Operation>,
+}
+
+/// Something that cannot be brought back.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// A machine, with its disk.
+    Machine(String),
+    /// A pod without a controller, as `NAMESPACE/NAME`.
+    Pod(String),
+    /// An OpenTofu resource, by its address.
+    Resource(String),
+    /// Objects that hold data, such as PersistentVolumeClaims.
+    Objects(String),
+}
+
+impl Step {
+    /// A step that needs no other and destroys nothing.
+    pub fn new(id: impl Into<StepId>, action: Action, reason: impl Into<String>) -> Self {
+        Self { id: id.into(), action, reason: reason.into(), needs: Vec::new(), destroys: Vec::new(), operation: None }
+    }
+
+    /// Adds to what it needs.
+    pub fn needs<S: Into<StepId>>(mut self, ids: impl IntoIterator<Item = S>) -> Self {
+        self.needs.extend(ids.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds to what it may destroy.
+    pub fn destroys(mut self, losses: impl IntoIterator<Item = Loss>) -> Self {
+        self.destroys.extend(losses);
+        self
+    }
+
+    /// Gives it its operation.
+    pub fn runs(self, operation: impl Into<Option<Operation>>) -> Self {
+        Self { operation: operation.into(), ..self }
+    }
+
+    /// Takes its work away, and leaves it as `action`.
+    pub fn cancel(&mut self, action: Action) {
+        (self.action, self.destroys, self.operation) = (action, Vec::new(), None);
+    }
+
+    /// Whether it needs approval.
+    pub fn is_destructive(&self) -> bool {
+        !self.destroys.is_empty()
+    }
+
+    /// The machine that it deletes or replaces.
+    pub fn deleted_machine(&self) -> Option<&str> {
+        self.destroys.iter().find_map(|loss| if let Loss::Machine(name) = loss { Some(&**name) } else { None })
+    }
+
+    /// What `--format json` shows of it.
+    pub fn summary(&self) -> Value {
+        let Self { id, action, reason, needs, .. } = self;
+        json!({"id": id, "action": action, "destructive": self.is_destructive(), "reason": reason, "needs": needs})
+    }
+}
+
+/// Which destructive steps the user has agreed to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Approval {
+    /// Every one.
+    All,
+    /// Those with these ids.
+    Steps(BTreeSet<StepId>),
+}
+
+impl Approval {
+    /// Whether the step `id` may destroy.
+    pub fn covers(&self, id: &StepId) -> bool {
+        match self {
+            Self::All => true,
+            Self::Steps(ids) => ids.contains(id),
+        }
+    }
+
+    /// Whether `step` may run.
+    pub fn allows(&self, step: &Step) -> bool {
+        !step.is_destructive() || self.covers(&step.id)
+    }
+}

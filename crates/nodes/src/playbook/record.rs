@@ -1,0 +1,112 @@
+//! What a playbook last ran with. It is kept where the run had its effect, and is lost with that.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::DeleteParams;
+use model::{Fingerprint, PlaybookRecord};
+use programs::Host;
+use serde_json::{Value, json};
+
+use super::inputs::Inputs;
+use super::{Inventory, Playbook};
+use crate::api::{Api, SYSTEM_NAMESPACE, gone_is_fine, plainly};
+use crate::files;
+
+const FOLDER: &str = "/etc/hullwright/playbooks";
+const KEY: &str = "record";
+const LIMIT: Duration = Duration::from_secs(60);
+
+/// Lines of the facts script.
+pub(crate) const FACTS: &str =
+    r#"for file in /etc/hullwright/playbooks/*.json; do content "playbook/${file##*/}" "$file"; done"#;
+
+impl Playbook<'_> {
+    /// What it would run with now.
+    pub fn fingerprint(&self, inventory: &Inventory) -> Result<Fingerprint> {
+        let mut variables = Value::from(self.spec.vars.clone());
+        variables.sort_all_objects();
+        Ok(Fingerprint {
+            files: Inputs::of(self).digest(self)?,
+            variables: variables.to_string(),
+            hosts: engine::digest(inventory.identity()),
+        })
+    }
+}
+
+/// A place that keeps records.
+pub enum Ledger {
+    /// A machine of ours.
+    Machine(Box<Host>),
+    /// A cluster that somebody else made, which other projects may use too.
+    Cluster(Api),
+}
+
+impl Ledger {
+    /// The record of `playbook`.
+    pub async fn read(&self, playbook: &Playbook<'_>) -> Result<Option<PlaybookRecord>> {
+        match self {
+            Self::Machine(host) => Ok(PlaybookRecord::on_machine(playbook.name, &crate::facts::gather(host).await?)),
+            Self::Cluster(api) => {
+                let (secrets, name) = (api.system::<Secret>(), secret_name(playbook));
+                let secret = api.persistently(|| secrets.get_opt(&name)).await.map_err(plainly)?;
+                Ok(secret.and_then(|secret| PlaybookRecord::parse(&secret.data?.get(KEY)?.0)))
+            }
+        }
+    }
+
+    /// Keeps `record` for `playbook`.
+    pub async fn write(&self, playbook: &Playbook<'_>, record: &PlaybookRecord) -> Result<()> {
+        let text = serde_json::to_string(record)?;
+        match self {
+            Self::Machine(host) => host
+                .run("record the playbook's run", &files::write(&file(playbook), &text, "600"), LIMIT)
+                .await
+                .map(drop),
+            Self::Cluster(api) => {
+                let metadata = json!({"name": secret_name(playbook), "namespace": SYSTEM_NAMESPACE});
+                api.apply(
+                    &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {KEY: text}}),
+                )
+                .await
+            }
+        }
+        .context("it ran, but that could not be recorded")
+    }
+
+    /// Drops the record of `playbook`, if there is one.
+    pub async fn erase(&self, playbook: &Playbook<'_>) -> Result<()> {
+        match self {
+            Self::Machine(host) => {
+                host.run("forget the playbook's run", &format!("rm -f {}", file(playbook)), LIMIT).await.map(drop)
+            }
+            Self::Cluster(api) => {
+                let (secrets, name, at_once) = (api.system::<Secret>(), secret_name(playbook), DeleteParams::default());
+                gone_is_fine(api.persistently(|| secrets.delete(&name, &at_once)).await)
+            }
+        }
+    }
+}
+
+fn file(playbook: &Playbook<'_>) -> String {
+    format!("{FOLDER}/{}.json", playbook.name)
+}
+
+fn secret_name(Playbook { project, name, .. }: &Playbook<'_>) -> String {
+    format!("hullwright-playbook.{}.{}.{name}", project.spec.name, project.environment)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What users' machines hold. Never edit it: a new format gets a migration, and a sample of its own.
+    #[test]
+    fn format_1_opens() {
+        let digest = engine::digest(["5a17", "{}"]);
+        let record = format!(r#"{{"format": 1, "files": "f", "salt": "5a17", "variables": "{digest}", "hosts": "h"}}"#);
+        let now = Fingerprint { files: "f".to_owned(), variables: "{}".to_owned(), hosts: "other".to_owned() };
+        assert_eq!(now.differences(&serde_json::from_str(&record).unwrap()), ["hosts"]);
+    }
+}

@@ -1,0 +1,67 @@
+//! The built-in pod network: a bridge on each node, and a route to each other node's pods.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::Result;
+use model::{Facts, NodeSettings, Route};
+use programs::Host;
+use serde_json::json;
+
+use crate::files::{self, EXCLUSIVELY, File, NETWORK};
+
+/// Whether the node at `address` has exactly the routes to the others among `all`.
+pub fn has_routes(facts: &Facts, address: Ipv4Addr, all: &[Route]) -> bool {
+    !routes_file(address, all).differs(facts) && !facts.stale.contains(NETWORK)
+}
+
+/// Gives the node its routes, now and after each boot. No pod or service of Kubernetes restarts.
+pub async fn write_routes(host: &Host, address: Ipv4Addr, all: &[Route]) -> Result<()> {
+    // kubeadm's step restarts the same unit, and may keep its turn for minutes.
+    let script = [EXCLUSIVELY, &files::write_all([&routes_file(address, all)]), &files::refresh(NETWORK, "restart")];
+    host.run("write the pod routes", &script.concat(), Duration::from_secs(1200)).await.map(drop)
+}
+
+fn routes_file(own: Ipv4Addr, all: &[Route]) -> File {
+    let mut lines: Vec<_> =
+        all.iter().filter(|(_, node)| *node != own).map(|(range, node)| format!("{range} {node}\n")).collect();
+    lines.sort();
+    File::new(files::ROUTES, lines.concat(), Some(NETWORK))
+}
+
+/// The files that do not depend on other nodes.
+pub(crate) fn node_files(node: &NodeSettings) -> [File; 2] {
+    let plugins = json!({
+        // The newest that the plugins of Ubuntu 22.04 speak.
+        "cniVersion": "0.4.0",
+        "name": "hullwright",
+        "plugins": [
+            {
+                "type": "bridge",
+                "bridge": "cni0",
+                "isDefaultGateway": true,
+                "hairpinMode": true,
+                "ipam": {"type": "host-local", "dataDir": "/run/cni-ipam", "ranges": [[{"subnet": node.pod_range}]]},
+            },
+            {"type": "portmap", "capabilities": {"portMappings": true}},
+        ],
+    });
+    let pods = node.cluster.pods;
+    let rules = format!(
+        "table ip hullwright
+delete table ip hullwright
+table ip hullwright {{
+    chain postrouting {{
+        type nat hook postrouting priority srcnat + 10
+        ip saddr {pods} ip daddr != {pods} masquerade
+        # Without br_netfilter, a Service's reply from a pod on the same bridge would bypass the translation.
+        iifname cni0 oifname cni0 ct status dnat masquerade
+    }}
+}}
+"
+    );
+    [
+        File::new(files::CNI_CONFIG, format!("{plugins:#}\n"), None),
+        File::new(files::NETWORK_RULES, rules, Some(NETWORK)),
+    ]
+}

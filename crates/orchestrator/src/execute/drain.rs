@@ -1,0 +1,42 @@
+//! Draining a node without losing requests.
+
+use anyhow::Result;
+use engine::Progress;
+use model::Power;
+
+use crate::execute::executor::Executor;
+
+impl Executor<'_> {
+    /// Drains a node that works. The pods of a dead one would never confirm that they have stopped.
+    pub(super) async fn drain(&self, name: &str, progress: &Progress) -> Result<()> {
+        let is_on = self.instance(name).is_ok_and(|instance| instance.power == Power::Running);
+        if is_on && self.world.api.node(name).await?.is_some_and(|node| node.ready) {
+            self.await_routing(&self.control_plane(name)?.name, progress).await?;
+            progress.say("draining it");
+            self.world.api.cordon(name).await?;
+            self.world.nodes.drain(&self.control_plane(name)?, name).await?;
+        }
+        Ok(())
+    }
+
+    /// An API server has been away, so its clients may lag.
+    pub(super) fn note_restart(&self) {
+        self.routing_is_current.set(false);
+    }
+
+    /// A kube-proxy that lags would go on sending requests to evicted pods.
+    async fn await_routing(&self, control_plane: &str, progress: &Progress) -> Result<()> {
+        let _alone = self.probing.lock().await;
+        let probe = async || {
+            let nodes = self.world.api.nodes().await?;
+            let working = nodes.iter().filter(|(name, node)| node.ready && self.facts(name).is_ok());
+            let hosts = working.map(|(name, _)| self.host(name)).collect::<Result<_>>()?;
+            self.world.api.await_routing(control_plane, hosts, progress).await
+        };
+        // Set first, so that a restart during the probe calls for another.
+        while !self.routing_is_current.replace(true) {
+            probe().await.inspect_err(|_| self.note_restart())?;
+        }
+        Ok(())
+    }
+}

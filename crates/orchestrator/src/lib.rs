@@ -1,0 +1,20 @@
+//! Observes an environment, has it planned, and runs the plan.
+
+mod change;
+mod checks;
+pub mod doctor;
+mod environment;
+pub mod execute;
+mod round;
+pub mod scaffold;
+mod scheduler;
+mod stacks;
+mod status;
+
+pub use change::{Change, Run};
+pub use checks::{check_code, validate};
+pub use environment::{Environment, Readers};
+pub use round::Round;
+pub use scheduler::StepResult;
+pub use stacks::with_current_outputs;
+pub use status::{MachineStatus, NodeStatus, Status};

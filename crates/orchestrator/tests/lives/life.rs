@@ -1,0 +1,224 @@
+//! One cluster's life: it is made, changed after mishaps, and destroyed, by runs that are killed again and again.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+
+use engine::{Event, Events, Outcome};
+use fastrand::Rng;
+use model::{Approval, Capabilities, Impact, Plan, Power};
+use orchestrator::Round;
+use orchestrator::execute::World;
+use planner::{Desired, Observation, Planned, Planner};
+use tokio_util::sync::CancellationToken;
+
+use crate::shape::Shape;
+use crate::state::State;
+use crate::world::{Model, Promises};
+
+/// Enough for a kill before and after each step of the largest plan.
+const MOST_RUNS: usize = 200;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Converged,
+    /// The planner has refused, by these rules.
+    Refused(Vec<String>),
+    /// Runs go on failing with this error.
+    Stuck(String),
+}
+
+/// The beginnings and ends of steps at which a run has been killed.
+type Kills = Arc<Mutex<BTreeSet<(String, bool)>>>;
+
+/// One change of a project, which is applied until nothing is left of it.
+pub struct Change {
+    pub shape: Shape,
+    pub is_teardown: bool,
+    pub desired: Desired,
+}
+
+fn model(state: State, promises: Promises, random: Rng) -> Model {
+    let (is_connected, killed) = (Cell::new(state.has_quorum()), CancellationToken::new());
+    Model {
+        state: RefCell::new(state),
+        promises,
+        random: random.into(),
+        kill_in: Cell::new(usize::MAX),
+        killed,
+        is_connected,
+    }
+}
+
+impl Change {
+    pub fn to(shape: &Shape) -> Self {
+        let capabilities = Capabilities { resize: Impact::Reboot, ..Capabilities::default() };
+        let drift = Rc::new(model(State::default(), Promises::default(), Rng::with_seed(0)));
+        Self { shape: shape.clone(), is_teardown: false, desired: Desired::new(shape.project(), capabilities, drift) }
+    }
+
+    pub fn plan(&self, state: &State) -> (Observation, Planned) {
+        let seen = state.observe(self.shape.has_endpoint);
+        let planner = Planner::new(&self.desired, &seen);
+        let planned = if self.is_teardown { planner.destroy() } else { planner.apply() }.unwrap();
+        (seen, planned)
+    }
+
+    /// Plans and runs until nothing is left to do. With `kills`, each step is cut off once before and once after it.
+    pub async fn apply(&self, state: &mut State, random: &mut Rng, kills: Option<Kills>) -> Ending {
+        let (before, mut failures, mut runs) = (state.clone(), 0, 0);
+        loop {
+            let (seen, Planned { plan, conflicts, .. }) = self.plan(state);
+            if !conflicts.is_empty() {
+                return Ending::Refused(conflicts.into_iter().map(|finding| finding.rule).collect());
+            } else if plan.changes().next().is_none() {
+                self.assert_reached(&before, state);
+                return Ending::Converged;
+            }
+            runs += 1;
+            let left = || Vec::from_iter(plan.changes().map(|step| format!("{}: {}", step.id, step.reason)));
+            assert!(runs < MOST_RUNS, "it does not end: {:?}", left());
+            // What runs is what was written out.
+            let read: Plan = if runs == 1 {
+                serde_json::from_str(&serde_json::to_string(&plan).unwrap()).unwrap()
+            } else {
+                plan.clone()
+            };
+            assert!(runs > 1 || read == plan);
+            match self.run(&read, &seen, state, random, kills.clone()).await {
+                None => {}
+                Some(Ok(())) => {
+                    let (_, again) = self.plan(state);
+                    let left = Vec::from_iter(again.plan.changes().map(|step| format!("{}: {}", step.id, step.reason)));
+                    assert_eq!(left, [""; 0], "the run said that it was done");
+                }
+                // An upgrade is planned only when all machines are up, so one run may do no more than start them.
+                Some(Err(error)) if failures == 1 => return Ending::Stuck(error),
+                Some(Err(_)) => failures += 1,
+            }
+        }
+    }
+
+    /// None if it was killed.
+    async fn run(
+        &self,
+        plan: &Plan,
+        seen: &Observation,
+        state: &mut State,
+        random: &mut Rng,
+        kills: Option<Kills>,
+    ) -> Option<Result<(), String>> {
+        let stays = |name: &String| self.desired.project.machines().iter().any(|machine| machine.name == *name);
+        let promises = Promises {
+            destroys: plan.steps().iter().filter_map(|step| step.deleted_machine().map(str::to_owned)).collect(),
+            workers: state.available_workers().into_iter().filter(|name| stays(name) && !self.is_teardown).collect(),
+            max_unavailable: self.shape.max_unavailable,
+            is_teardown: self.is_teardown,
+        };
+        let model = &model(std::mem::take(state), promises, random.fork());
+        let mut events = Events::default();
+        if let Some(kills) = kills {
+            model.kill_in.set(if random.u8(..4) == 0 { random.usize(..40) } else { usize::MAX });
+            let killed = model.killed.clone();
+            events = events.with(move |event| {
+                let moment = match event {
+                    Event::Started { step, .. } => (step.clone(), false),
+                    Event::Finished { step, outcome: Outcome::Done, .. } => (step.clone(), true),
+                    _ => return,
+                };
+                if !killed.is_cancelled() && kills.lock().unwrap().insert(moment) {
+                    killed.cancel();
+                }
+            });
+        }
+        let approval =
+            &Approval::Steps(plan.changes().filter(|step| step.is_destructive()).map(|step| step.id.clone()).collect());
+        let world = World { machines: model, nodes: model, api: model, workstation: model };
+        let results =
+            Round { plan, desired: &self.desired, seen, approval }.run(world, &events, model.killed.cancelled()).await;
+        *state = model.state.take();
+        state.settle();
+        let failed = results.iter().find(|result| result.outcome == Outcome::Failed);
+        let ended =
+            failed.map_or(Ok(()), |result| Err(format!("{}: {}", result.step.id, result.error.as_ref().unwrap())));
+        (!model.killed.is_cancelled()).then_some(ended)
+    }
+
+    /// Checks the result by the model's own account, and not by the planner's.
+    fn assert_reached(&self, before: &State, state: &State) {
+        if self.is_teardown {
+            return assert!(state.machines.is_empty() && !state.has_site);
+        }
+        let (project, cluster) = (&self.desired.project, state.cluster.as_ref().unwrap());
+        let names: BTreeSet<_> = project.machines().iter().map(|machine| &machine.name).collect();
+        assert!(state.machines.keys().eq(names.clone()) && cluster.nodes.keys().eq(names.clone()));
+        assert!(
+            state.members().iter().all(|member| member.healthy) && cluster.members.len() == self.shape.control_planes
+        );
+        assert_eq!(state.available_workers().len(), self.shape.workers);
+        assert!(cluster.evicted.is_empty() && !cluster.has_plain_secrets);
+
+        let is_new = |name: &&String| {
+            before.machines.get(*name).is_none_or(|had| had.instance.tags.user != project.spec.ssh.user)
+        };
+        let mut made = Vec::from_iter(&state.made[before.made.len()..]);
+        made.sort();
+        assert_eq!(made, Vec::from_iter(names.into_iter().filter(is_new)), "a machine is lost or made twice");
+
+        let version = project.spec.kubernetes.version_or_default();
+        assert!(cluster.version == version && cluster.kube_proxy == version);
+        for (name, machine) in &state.machines {
+            assert!(machine.works() && machine.kubelet.as_ref() == Some(&version), "{name} is not as it should be");
+            assert_eq!(machine.facts.pod_range(), cluster.nodes[name].pod_range);
+        }
+    }
+}
+
+/// Lives the life of `seed`, and returns how each of its changes has ended.
+pub async fn live(seed: u64) -> Vec<Ending> {
+    let (random, mut state, mut endings) = (&mut Rng::with_seed(seed), State::default(), Vec::new());
+    let mut shape = Shape::any(random);
+    let mut change = Change::to(&shape);
+    for turn in 0..3 {
+        let story = format!("seed {seed}, change {turn}");
+        let mut unbroken = state.clone();
+        let ending = change.apply(&mut unbroken, random, None).await;
+        let is_healthy =
+            state.machines.values().all(|machine| machine.works()) && state.nodes().values().all(|node| node.ready);
+        assert!(!is_healthy || !matches!(ending, Ending::Stuck(_)), "{story}: a healthy cluster is {ending:?}");
+        endings.push(ending.clone());
+        match ending {
+            Ending::Converged => {
+                assert_eq!(
+                    change.apply(&mut state, random, Some(Kills::default())).await,
+                    ending,
+                    "{story}, when killed"
+                );
+                shape = change.shape;
+            }
+            Ending::Refused(_) => {}
+            Ending::Stuck(_) => {
+                state = unbroken;
+                break;
+            }
+        }
+        befall(&mut state, random);
+        change = Change::to(&shape.changed(random));
+    }
+    let teardown = Change { is_teardown: true, ..Change::to(&shape) };
+    assert_eq!(teardown.apply(&mut state, random, Some(Kills::default())).await, Ending::Converged);
+    endings
+}
+
+fn befall(state: &mut State, random: &mut Rng) {
+    for _ in 0..random.choice([0, 0, 1, 1, 2]).unwrap() {
+        let Some(name) = random.choice(state.machines.keys().cloned()) else { return };
+        match random.u8(..8) {
+            0 => state.predate_encryption(),
+            1 => state.machines.get_mut(&name).unwrap().is_dead = true,
+            2 | 3 => state.remove(&name),
+            _ => state.machines.get_mut(&name).unwrap().instance.power = Power::Stopped,
+        }
+    }
+}

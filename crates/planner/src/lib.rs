@@ -1,0 +1,20 @@
+//! From what the project asks for and what was observed to a plan. Nothing here does I/O or reads the clock.
+
+mod cluster;
+mod desired;
+mod observation;
+mod operations;
+mod planner;
+mod plans;
+mod playbooks;
+mod stacks;
+mod stages;
+#[cfg(test)]
+mod tests;
+mod units;
+
+pub use desired::{Desired, UserDataDigest};
+pub use observation::{ClusterState, MachineState, Observation};
+pub use operations::replan_unit;
+pub use planner::Planner;
+pub use plans::Planned;

@@ -1,0 +1,243 @@
+//! The `local` provider: Debian machines as runc containers on this host.
+
+mod container;
+mod host;
+mod image;
+mod network;
+mod records;
+mod spec;
+mod subnet;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use engine::{Finding, Progress};
+use futures::{StreamExt, TryStreamExt, stream};
+use model::{Capabilities, Instance, Power, Site, Tags};
+use programs::Programs;
+use project::{LocalProvider, Project};
+
+use self::container::Container;
+use self::image::Images;
+use self::network::Network;
+use self::records::{ClusterRecord, MachineRecord, Records};
+use crate::{Inventory, Keys, Owner, Preload, Provider, Seed, UserData};
+
+/// Each is a process.
+const PARALLEL_LOOKS: usize = 32;
+
+/// Containers on this host, for one cluster.
+#[derive(Debug)]
+pub struct Local {
+    owner: Owner,
+    project: Project,
+    provider_name: String,
+    settings: LocalProvider,
+    records: Records,
+    images: Images,
+    keys: Keys,
+}
+
+/// A cluster on this host whose project no longer knows it.
+#[derive(Debug)]
+pub struct Stray {
+    /// Whose it was.
+    pub owner: Owner,
+    /// Where that project was.
+    pub folder: PathBuf,
+}
+
+impl Local {
+    pub(crate) fn new(context: crate::Context, settings: LocalProvider) -> Result<Self> {
+        let crate::Context { project, name, owner, programs, keys, .. } = context;
+        let home = records::home()?;
+        let (records, images) = (Records::new(&home, &owner.cluster), Images::new(&home, &programs));
+        Ok(Self { owner, project, provider_name: name, settings, records, images, keys })
+    }
+
+    /// What this host lacks for `local` machines.
+    pub fn check(programs: &Programs) -> Result<Vec<Finding>> {
+        Ok(host::check(Images::new(&records::home()?, programs).has_system()))
+    }
+
+    /// The clusters on this host that `is_known` does not recognise.
+    pub fn strays(is_known: impl Fn(&Stray) -> bool) -> Result<Vec<Stray>> {
+        let all = records::all_clusters(&records::home()?)?.into_iter();
+        Ok(all
+            .map(|record| Stray { owner: record.owner, folder: record.folder })
+            .filter(|stray| !is_known(stray))
+            .collect())
+    }
+
+    fn network(&self) -> Network {
+        Network::new(&self.owner.cluster)
+    }
+
+    fn container(&self, name: &str) -> Container {
+        Container::new(&self.owner.cluster, name, self.records.machine_folder(name))
+    }
+
+    fn cluster(&self) -> Result<ClusterRecord> {
+        self.records.cluster()?.context("the cluster's network does not exist")
+    }
+
+    /// Half-made and half-deleted machines that no `create` will clear away, since the project does not want them.
+    fn abandoned(&self) -> Result<Vec<String>> {
+        let (wanted, mut names) = (self.project.machines(), Vec::new());
+        for name in self.records.machine_names()? {
+            if !wanted.iter().any(|machine| machine.name == name) && self.records.machine(&name)?.is_none() {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// Boots the machine, ending first what may be left of an earlier boot.
+    async fn boot(&self, machine: MachineRecord) -> Result<Instance> {
+        let container = self.container(&machine.tags.name);
+        let pid =
+            container.create(&machine, &self.images.layers(&machine.image), &self.records.resolver_file()).await?;
+        self.network().plug(pid, machine.address, self.cluster()?.subnet).await?;
+        container.start().await?;
+        Ok(machine.found(Power::Running))
+    }
+
+    async fn look_at(&self, machine: MachineRecord, plugged: &[std::net::Ipv4Addr]) -> Result<Instance> {
+        let running = self.container(&machine.tags.name).running().await?.is_some();
+        let power = if running && plugged.contains(&machine.address) { Power::Running } else { Power::Stopped };
+        Ok(machine.found(power))
+    }
+}
+
+#[async_trait::async_trait(?Send)]
+impl Provider for Local {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    fn check_host(&self) -> Vec<Finding> {
+        host::check(self.images.has_system())
+    }
+
+    async fn check_project(&self) -> Result<Vec<Finding>> {
+        Ok(self.choose_subnet().await?.err().into_iter().collect())
+    }
+
+    async fn fetch(&self, preload: &Preload, progress: &Progress) -> Result<()> {
+        self.images.build(preload, progress).await
+    }
+
+    async fn observe(&self) -> Result<Inventory> {
+        let Some(cluster) = self.records.cluster()? else {
+            let site = if self.records.exist() { Site::Down } else { Site::Absent };
+            return Ok(Inventory { site, machines: Vec::new() });
+        };
+        let network = self.network();
+        let (up, plugged) = tokio::try_join!(network.is_up(), network.plugged())?;
+        let abandoned = self.abandoned()?;
+        let site = if !up {
+            Site::Down
+        } else if cluster.egress != Some(self.settings.egress) {
+            Site::Stale(format!("egress is turned {}", if self.settings.egress { "on" } else { "off" }))
+        } else if cluster.folder != self.project.root && !cluster.folder.join(".hullwright").exists() {
+            Site::Stale("the project has moved".to_owned())
+        } else if !abandoned.is_empty() {
+            Site::with_leftovers(&abandoned)
+        } else {
+            Site::Ready
+        };
+        let looks = stream::iter(self.records.machines()?).map(|machine| self.look_at(machine, &plugged));
+        Ok(Inventory { site, machines: looks.buffered(PARALLEL_LOOKS).try_collect().await? })
+    }
+
+    async fn clusters(&self) -> Result<Vec<String>> {
+        // Only root may look, and only root could carry on.
+        let all =
+            if rustix::process::geteuid().is_root() { records::all_clusters(&records::home()?)? } else { Vec::new() };
+        let is_namesake =
+            |other: &Owner| (&other.project, &other.environment) == (&self.owner.project, &self.owner.environment);
+        Ok(all.into_iter().map(|record| record.owner).filter(is_namesake).map(|owner| owner.cluster).collect())
+    }
+
+    async fn prepare(&self, progress: &Progress) -> Result<()> {
+        for name in self.abandoned()? {
+            self.delete(&name, progress).await?;
+        }
+        let mut cluster = {
+            let _lock = self.records.lock_all().await?;
+            let subnet = self.choose_subnet().await?.map_err(engine::Refusal::from)?;
+            let cluster =
+                ClusterRecord { owner: self.owner.clone(), folder: self.project.root.clone(), subnet, egress: None };
+            self.records.save_cluster(&cluster)?;
+            cluster
+        };
+        self.network().bring_up(cluster.subnet, self.settings.egress).await?;
+        // Written in place, because running machines have this very file mounted.
+        fs_err::write(self.records.resolver_file(), host::resolver_config(self.settings.egress))?;
+        cluster.egress = Some(self.settings.egress);
+        self.records.save_cluster(&cluster)
+    }
+
+    async fn create(
+        &self,
+        tags: &Tags,
+        userdata: Option<&UserData>,
+        preload: &Preload,
+        progress: &Progress,
+    ) -> Result<Instance> {
+        self.delete(&tags.name, progress).await?;
+        let seed = Seed::new(tags, userdata, &self.keys).await?;
+        let image = self.images.name(preload);
+        self.images.make_disk(&image, &seed, &self.records.machine_folder(&tags.name)).await?;
+        // No await between choosing and saving, so that machines made side by side get different addresses.
+        let taken: Vec<_> = self.records.machines()?.into_iter().map(|machine| machine.address).collect();
+        let subnet = self.cluster()?.subnet;
+        // Counting from the machine's place in the project gives a new cluster its addresses in that order.
+        let place = self.project.machines().iter().position(|machine| machine.name == tags.name).unwrap_or(0);
+        let spec = &self.project.spec;
+        let is_reserved = |address| {
+            spec.kubernetes.endpoint == Some(address)
+                || spec.addons.balancer_addresses().iter().any(|range| range.contains(address))
+        };
+        let usable = || subnet.hosts().skip(1).filter(|address| !is_reserved(*address));
+        let address = usable().skip(place).chain(usable()).find(|address| !taken.contains(address));
+        let address = address.with_context(|| format!("{subnet} is full"))?;
+        let machine = MachineRecord { tags: tags.clone(), address, image, host_key: Some(seed.host_key) };
+        self.records.save_machine(&machine)?;
+        self.boot(machine).await
+    }
+
+    async fn update(&self, tags: &Tags, _: &Progress) -> Result<Instance> {
+        let known = self.records.machine(&tags.name)?.with_context(|| format!("{} does not exist", tags.name))?;
+        let machine = MachineRecord { tags: tags.clone(), ..known };
+        let mut found = self.look_at(machine.clone(), &self.network().plugged().await?).await?;
+        if found.power == Power::Running {
+            let container = self.container(&tags.name);
+            container.resize(tags).await?;
+            container.start().await?;
+        } else {
+            found = self.boot(machine.clone()).await?;
+        }
+        self.records.save_machine(&machine)?;
+        Ok(found)
+    }
+
+    async fn delete(&self, name: &str, _: &Progress) -> Result<()> {
+        if self.records.machine_folder(name).exists() {
+            self.container(name).delete().await?;
+            if let Some(machine) = self.records.machine(name)? {
+                self.network().unplug(machine.address).await?;
+            }
+            self.records.remove_machine(name).await?;
+        }
+        Ok(())
+    }
+
+    async fn clear(&self, progress: &Progress) -> Result<()> {
+        for name in self.records.machine_names()? {
+            self.delete(&name, progress).await?;
+        }
+        self.network().take_down().await?;
+        self.records.remove_all().await
+    }
+}

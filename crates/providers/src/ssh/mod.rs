@@ -1,0 +1,304 @@
+//! The `ssh` provider: hosts that exist already. Creating a machine claims a host, and deleting it resets the host.
+
+mod census;
+mod check;
+mod fitness;
+mod roster;
+mod survey;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use engine::{Finding, Progress, Refusal};
+use futures::future::try_join_all;
+use model::{Capabilities, Instance, Site, Tags};
+use programs::{Host, Unreachable, find_on_path};
+use project::{Artifacts, Role, SshProvider};
+use shell_words::quote;
+use tokio::sync::{Mutex, Semaphore};
+
+use self::census::{Census, Known};
+use self::roster::{Claim, Member, Roster, decode, encode, rewrite, while_claimed};
+use crate::{Context, Inventory, Preload, Provider, SHRED, UserData};
+
+const ROSTER: &str = "hosts.json";
+const PARALLEL: usize = 32;
+/// A bastion's sshd begins to turn logins away at ten.
+const PARALLEL_BY_PROXY: usize = 8;
+const WRITE_LIMIT: Duration = Duration::from_secs(300);
+const RESET_LIMIT: Duration = Duration::from_secs(900);
+
+struct Hosts {
+    context: Context,
+    settings: SshProvider,
+    /// The cluster's hosts by name, once they have been looked for.
+    known: RefCell<Option<BTreeMap<String, Known>>>,
+    last_census: RefCell<Option<Rc<Census>>>,
+    proxied_logins: Semaphore,
+    /// The roster that this run last wrote. Holding it keeps an older one from being written over a newer one.
+    recorded: Mutex<Option<Roster>>,
+}
+
+pub(crate) fn open(context: Context, settings: SshProvider) -> Result<Box<dyn Provider>> {
+    Ok(Box::new(Hosts {
+        context,
+        settings,
+        known: RefCell::default(),
+        last_census: RefCell::default(),
+        proxied_logins: Semaphore::new(PARALLEL_BY_PROXY),
+        recorded: Mutex::default(),
+    }))
+}
+
+impl Hosts {
+    fn stored_roster(&self) -> Result<Option<Roster>> {
+        let state = &self.context.state;
+        let roster = state.read(ROSTER)?.map(|text| decode::<Roster>(&text)).transpose();
+        let roster = roster.with_context(|| format!("cannot read {}", state.path(ROSTER).display()))?;
+        Ok(roster.filter(|roster| roster.cluster == self.context.owner.cluster))
+    }
+
+    /// What `look` finds among the cluster's hosts.
+    async fn with_known<T>(&self, look: impl FnOnce(&BTreeMap<String, Known>) -> T) -> Result<T> {
+        if self.known.borrow().is_none() {
+            self.observe().await?;
+        }
+        Ok(look(self.known.borrow_mut().get_or_insert_default()))
+    }
+
+    async fn known(&self, name: &str) -> Result<Option<Known>> {
+        self.with_known(|known| known.get(name).cloned()).await
+    }
+
+    /// Enters a host in all rosters, or takes it out.
+    async fn record(&self, name: &str, host: Option<Known>) -> Result<()> {
+        self.last_census.take();
+        if let Some(known) = self.known.borrow_mut().as_mut() {
+            known.remove(name);
+            known.extend(host.map(|host| (name.to_owned(), host)));
+        }
+        self.write_rosters().await
+    }
+
+    async fn write_rosters(&self) -> Result<()> {
+        let mut recorded = self.recorded.lock().await;
+        let hosts = self.with_known(|known| known.values().map(|known| known.member.clone()).collect()).await?;
+        let roster = Roster { cluster: self.context.owner.cluster.clone(), hosts };
+        // Of several that waited for their turn, the first has written what all came for.
+        if recorded.as_ref() == Some(&roster) {
+            return Ok(());
+        }
+        *recorded = None;
+        let is_control_plane = |known: &&Known| known.member.tags.role == Role::ControlPlane;
+        let keepers: Vec<_> =
+            self.with_known(|known| known.values().filter(is_control_plane).cloned().collect()).await?;
+        self.context.state.write(ROSTER, encode(&roster))?;
+        let script = while_claimed(&roster.cluster, &rewrite("roster", &roster));
+        let write = async |known: &Known| match known.host.run("write the list of hosts", &script, WRITE_LIMIT).await {
+            // A control plane that is down must not keep the others from changing.
+            Err(error) if error.is::<Unreachable>() => Ok(false),
+            written => written.map(|_| true),
+        };
+        let reached = try_join_all(keepers.iter().map(write)).await?;
+        *recorded = (!reached.contains(&false)).then_some(roster);
+        Ok(())
+    }
+
+    fn claim(&self, member: &Member) -> Claim {
+        Claim { owner: self.context.owner.clone(), tags: member.tags.clone(), address: member.address }
+    }
+
+    fn is_abandoned(&self, name: &str) -> bool {
+        self.settings.abandon.iter().any(|gone| gone == name)
+    }
+
+    fn how_to_abandon(&self, name: &str) -> String {
+        format!("if it is gone for good, add `abandon: [{name}]` to the provider `{}`", self.context.name)
+    }
+}
+
+#[async_trait::async_trait(?Send)]
+impl Provider for Hosts {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { site: "the list of the cluster's hosts", borrows: true, ..Capabilities::default() }
+    }
+
+    fn check_host(&self) -> Vec<Finding> {
+        let lacks = |program| {
+            Finding::error("host", format!("the `ssh` provider needs {program}"))
+                .hint("on Debian or Ubuntu: sudo apt-get install openssh-client")
+        };
+        let (project, name) = (&self.context.project, &self.context.name);
+        let files = [("config", &self.settings.config), ("identityFile", &self.settings.identity_file)];
+        let absent = files.into_iter().filter_map(|(key, file)| {
+            let file = file.as_ref().filter(|file| !checkout::from_root_or_home(&project.root, file).exists())?;
+            let finding = Finding::error("project-file", format!("{} does not exist", file.display()));
+            Some(finding.at(project.locate(&yaml::path!["providers", name, key])))
+        });
+        ["ssh", "ssh-keygen"].into_iter().filter(|name| find_on_path(name).is_none()).map(lacks).chain(absent).collect()
+    }
+
+    async fn check_project(&self) -> Result<Vec<Finding>> {
+        Refusal::unless_empty(self.check_host())?;
+        Ok(self.findings(&*self.recent_census().await?))
+    }
+
+    async fn check_deletion(&self, name: &str) -> Result<Vec<Finding>> {
+        let known = self.known(name).await?.filter(|_| !self.is_abandoned(name));
+        let Some(Known { host, .. }) = known else { return Ok(Vec::new()) };
+        let Err(error) = host.run("see that it can be reset", "true", WRITE_LIMIT).await else { return Ok(Vec::new()) };
+        let finding = Finding::error("machine-state", format!("{name} cannot be reset: {error:#}"));
+        Ok(vec![finding.hint(self.how_to_abandon(name))])
+    }
+
+    /// Only the hosts can say which architectures' programs are needed.
+    async fn fetch(&self, _: &Preload, _: &Progress) -> Result<()> {
+        let Context { project, programs, .. } = &self.context;
+        if project.spec.artifacts() != Artifacts::Upstream {
+            return Ok(());
+        }
+        let (census, kubernetes) = (self.recent_census().await?, &project.spec.kubernetes);
+        let (version, mirror) = (kubernetes.version_or_default(), kubernetes.mirrors.binaries.as_deref());
+        for survey in self.listed().filter_map(|(_, host)| census.of(&host.login)?.answer.as_ref().ok()) {
+            if let Some(architecture) = survey.architecture() {
+                programs.official_node_programs(&version, architecture, mirror).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn observe(&self) -> Result<Inventory> {
+        let census = self.census().await?;
+        let mut known = BTreeMap::new();
+        for (name, (mut member, sighting)) in census.members(&self.context.owner.cluster) {
+            // The account is the host's own, so another `ssh.user` takes no new machine.
+            member.tags.user.clone_from(&self.context.project.spec.ssh.user);
+            known.insert(name, self.admit(member, sighting).await?);
+        }
+        let is_recorded = |known: &&Known| census.recorded.iter().any(|member| member.login == known.member.login);
+        let site = match known.values().find(|known| !is_recorded(known)) {
+            Some(Known { member, .. }) => Site::Stale(format!("note that {} is at {}", member.tags.name, member.login)),
+            None if known.is_empty() && self.stored_roster()?.is_none() => Site::Absent,
+            None => Site::Ready,
+        };
+        let machines = known.values().map(Known::found).collect();
+        self.known.replace(Some(known));
+        Ok(Inventory { site, machines })
+    }
+
+    async fn clusters(&self) -> Result<Vec<String>> {
+        Refusal::unless_empty(self.check_host())?;
+        let (census, owner) = (self.census().await?, &self.context.owner);
+        let claims = census.sightings.values().filter_map(|sighting| sighting.answer.as_ref().ok()?.claim.as_ref());
+        let ours = claims
+            .filter(|claim| (&claim.owner.project, &claim.owner.environment) == (&owner.project, &owner.environment));
+        let mut ids: Vec<_> = ours.map(|claim| claim.owner.cluster.clone()).collect();
+        ids.sort();
+        ids.dedup();
+        // Unreachable is not absent: the cluster may be on the hosts that did not answer.
+        if ids.is_empty() && census.sightings.values().any(|sighting| sighting.answer.is_err()) {
+            Refusal::unless_empty(self.findings(&census))?;
+        }
+        Ok(ids)
+    }
+
+    fn route(&self, machine: &Instance, usual: Host) -> Host {
+        let name = &machine.tags.name;
+        if let Some(known) = self.known.borrow().as_ref().and_then(|known| known.get(name)) {
+            return known.host.clone();
+        }
+        // Never the usual way: behind a bastion, its address is somebody else's here. An empty route leads nowhere.
+        let login = self.listed().find(|(listed, _)| listed.name == *name).map(|(_, host)| &host.login);
+        let user = login.and_then(|login| login.user.clone()).unwrap_or_else(|| usual.user.clone());
+        Host { user, route: Some(login.map(|login| self.route_to(login)).unwrap_or_default()), ..usual }
+    }
+
+    async fn prepare(&self, _: &Progress) -> Result<()> {
+        self.recorded.lock().await.take();
+        self.write_rosters().await
+    }
+
+    async fn create(&self, tags: &Tags, _: Option<&UserData>, _: &Preload, progress: &Progress) -> Result<Instance> {
+        let (name, keys) = (&tags.name, &self.context.keys);
+        let namesake = self.known(name).await?;
+        let listed = self.listed().find(|(machine, _)| machine.name == *name);
+        let (_, host) = listed.with_context(|| format!("no pool lists a host for {name}"))?;
+        progress.say(format!("claiming {}", host.login));
+        let sighting = self.sight(&host.login, keys.pinned(name)?.map(|_| name.as_str())).await?;
+        let survey = sighting.answer.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
+        // Looked at again, because the plan may be old, and a reset would take what has come since.
+        match (&survey.claim, namesake) {
+            (Some(claim), Some(_)) if claim.owner.cluster == self.context.owner.cluster && claim.tags.name == *name => {
+                return self.update(tags, progress).await;
+            }
+            (Some(Claim { owner, tags, .. }), _) => {
+                bail!(
+                    "{} is {} of the environment `{}` of `{}`",
+                    host.login,
+                    tags.name,
+                    owner.environment,
+                    owner.project
+                )
+            }
+            (None, Some(Known { member, .. })) if member.login != host.login => bail!("{name} is {}", member.login),
+            (None, _) => {}
+        }
+        if let Some((fault, hint)) =
+            fitness::faults(survey, tags.role, host.address, &self.context.project.spec).first()
+        {
+            bail!("{} {fault}; {hint}", host.login);
+        }
+        let address = host.address.or(survey.usual_address()).context("the host has no address")?;
+        let known = self.admit(Member { login: host.login.clone(), tags: tags.clone(), address }, &sighting).await?;
+        // The rosters come first, so that no host ever carries a claim that they do not know of.
+        self.record(name, Some(known.clone())).await?;
+        let (claim, account) = (encode(&self.claim(&known.member)), &known.host.user);
+        let script = format!("claim={}\naccount={}\n{}", quote(&claim), quote(account), include_str!("claim.sh"));
+        known.host.run("claim the host", &script, WRITE_LIMIT).await?;
+        if tags.role == Role::ControlPlane {
+            // Only with the claim does it take a roster.
+            self.recorded.lock().await.take();
+            self.write_rosters().await?;
+        }
+        Ok(known.found())
+    }
+
+    async fn update(&self, tags: &Tags, _: &Progress) -> Result<Instance> {
+        let mut known = self.known(&tags.name).await?.with_context(|| format!("{} does not exist", tags.name))?;
+        if known.member.tags != *tags {
+            known.member.tags = tags.clone();
+            let script = while_claimed(&self.context.owner.cluster, &rewrite("claim", &self.claim(&known.member)));
+            known.host.run("update its claim", &script, WRITE_LIMIT).await?;
+            self.record(&tags.name, Some(known.clone())).await?;
+        }
+        Ok(known.found())
+    }
+
+    async fn delete(&self, name: &str, progress: &Progress) -> Result<()> {
+        let Some(Known { member, host }) = self.known(name).await? else { return Ok(()) };
+        progress.say(format!("resetting {}", member.login));
+        let reset = while_claimed(&self.context.owner.cluster, &[SHRED, include_str!("reset.sh")].concat());
+        match host.run("reset the host", &reset, RESET_LIMIT).await {
+            Err(error) if self.is_abandoned(name) => {
+                progress.say(format!("{} is abandoned as it is: {error}", member.login));
+            }
+            Err(error) if error.is::<Unreachable>() => {
+                bail!("{error}\n{}", self.how_to_abandon(name))
+            }
+            reset => drop(reset?),
+        }
+        self.record(name, None).await?;
+        self.context.keys.unpin(name)
+    }
+
+    async fn clear(&self, progress: &Progress) -> Result<()> {
+        for name in self.with_known(|known| known.keys().cloned().collect::<Vec<_>>()).await? {
+            self.delete(&name, progress).await?;
+        }
+        self.recorded.lock().await.take();
+        self.context.state.remove(ROSTER)
+    }
+}

@@ -1,0 +1,88 @@
+//! What says whose a host is: the claim on it, and the list of the cluster's hosts.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use model::Tags;
+use project::Login;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Owner, stored};
+
+const FORMAT: u32 = 1;
+const FOLDER: &str = "/var/lib/hullwright-host";
+
+/// What a host of a cluster carries.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Claim {
+    pub owner: Owner,
+    pub tags: Tags,
+    pub address: Ipv4Addr,
+}
+
+/// A host of the cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Member {
+    pub login: Login,
+    pub tags: Tags,
+    pub address: Ipv4Addr,
+}
+
+/// All hosts that may carry the claim, so that one is found after it has left the project, or while it is down.
+/// The state folder has it, and each control plane.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Roster {
+    pub cluster: String,
+    pub hosts: Vec<Member>,
+}
+
+pub(super) fn encode(record: &impl Serialize) -> String {
+    let mut encoded = json!(record);
+    encoded["format"] = FORMAT.into();
+    encoded.to_string()
+}
+
+pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
+    stored::decode(text, FORMAT)
+}
+
+/// A script that runs `commands` alone on the host, and only while it is the cluster's.
+pub(super) fn while_claimed(cluster: &str, commands: &str) -> String {
+    let mark = shell_words::quote(&format!("\"cluster\":{}", json!(cluster))).into_owned();
+    format!("exec 9>/run/hullwright.lock; flock 9\ngrep -qsF {mark} {FOLDER}/claim.json || exit 0\n{commands}")
+}
+
+/// Commands that replace the host's `claim` or `roster` at once.
+pub(super) fn rewrite(name: &str, record: &impl Serialize) -> String {
+    let content = shell_words::quote(&encode(record)).into_owned();
+    format!("cd {FOLDER}; printf '%s\\n' {content} >{name}.new; sync {name}.new; mv {name}.new {name}.json")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_claims_and_rosters_agree() {
+        let claim: Claim = decode(include_str!("../../../../fixtures/559002f/ssh-claim.json")).unwrap();
+        let roster: Roster = decode(include_str!("../../../../fixtures/559002f/ssh-roster.json")).unwrap();
+        let worker = roster.hosts.iter().find(|host| host.address == claim.address).unwrap();
+        assert_eq!((&roster.cluster, roster.hosts.len(), &worker.tags), (&claim.owner.cluster, 2, &claim.tags));
+        assert!(claim.tags.protect && worker.login.to_string() == "198.51.100.12");
+    }
+
+    /// What users' hosts and state folders hold. Never edit it: a new format gets a migration, and a sample of its own.
+    #[test]
+    fn format_1_opens() {
+        let host = r#""address": "192.0.2.7", "tags": {"name": "a", "pool": "p", "role": "worker", "cores": 2, "memory": 1, "protect": true, "user": "debian", "userdata": null}"#;
+        let owner = r#"{"project": "lab", "environment": "default", "cluster": "0123456789ab"}"#;
+        let claim: Claim = decode(&format!(r#"{{"format": 1, "owner": {owner}, {host}}}"#)).unwrap();
+        let roster =
+            format!(r#"{{"format": 1, "cluster": "0123456789ab", "hosts": [{{"login": "pi@rack:2222", {host}}}]}}"#);
+        let roster: Roster = decode(&roster).unwrap();
+        assert_eq!((&roster.hosts[0].tags, roster.hosts[0].login.port), (&claim.tags, Some(2222)));
+        assert!(decode::<Claim>(r#"{"format": 2}"#).unwrap_err().to_string().contains("newer hullwright"));
+    }
+}
