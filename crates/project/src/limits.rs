@@ -1,4 +1,4 @@
-//! How large a project may be. `docs/limits.md` lists these for users.
+//! How large a project may be. `docs/reference/limits.md` lists these for users.
 
 use yaml::{Segment, path};
 

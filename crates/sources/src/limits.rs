@@ -1,4 +1,4 @@
-//! The limits that several kinds of source share. `docs/limits.md` lists all for users.
+//! The limits that several kinds of source share. `docs/reference/limits.md` lists all for users.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

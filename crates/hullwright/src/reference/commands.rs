@@ -8,8 +8,7 @@ pub fn render(cli: Command) -> String {
     let mut cli = cli.disable_help_subcommand(true);
     cli.build();
     let mut text =
-        "# Command reference\n\n[Commands](../commands.md) explains plans, approval, exit statuses and JSON.\n"
-            .to_owned();
+        "# Command reference\n\n[Commands](cli.md) explains plans, approval, exit statuses and JSON.\n".to_owned();
     text += "\n## Global options\n";
     text += &options(cli.get_arguments().filter(|arg| arg.is_global_set()));
     for command in cli.get_subcommands_mut() {

@@ -6,7 +6,7 @@ use super::table;
 
 pub fn render(schema: &Value) -> String {
     let mut text = "# Project file reference\n\nEvery key of `hullwright.yaml`. ".to_owned();
-    text += "[Project file](../project-file.md) explains variables, environments and secrets.\n\n## Top level\n";
+    text += "[Project file](configuration.md) explains variables, environments and secrets.\n\n## Top level\n";
     text += &keys(schema, schema);
     for (name, definition) in entries(&schema["$defs"]) {
         text += &format!("\n## {name}\n{}", paragraph(definition));

@@ -51,7 +51,7 @@ fn names() -> BTreeSet<&'static str> {
 
 #[test]
 fn every_rule_has_a_paragraph() {
-    let manual = read("docs/rules.md");
+    let manual = read("docs/reference/rules.md");
     let sections = manual.split("\n### `").skip(1).filter_map(|section| section.split_once("`\n"));
     let explained = sections.filter(|(_, paragraph)| paragraph.split_whitespace().count() > 10).map(|(name, _)| name);
     assert_eq!(explained.collect::<BTreeSet<_>>(), names());
@@ -88,6 +88,6 @@ fn every_link_leads_somewhere() {
 fn the_readme_lists_every_page() {
     let listed: Vec<_> = relative_links("README.md").into_iter().map(PathBuf::from).collect();
     let (listed, unlisted): (Vec<_>, Vec<_>) = pages("docs").into_iter().partition(|page| listed.contains(page));
-    assert!(listed.contains(&"docs/rules.md".into()));
+    assert!(listed.contains(&"docs/reference/rules.md".into()));
     assert_eq!(unlisted, Vec::<PathBuf>::new());
 }

@@ -28,7 +28,7 @@ macro_rules! rules {
     (own { $($constant:ident $name:literal $summary:literal)* } others { $($other:literal $about:literal)* }) => {
         $(pub(crate) const $constant: &str = $name;)*
 
-        /// Every rule that `check` can report. `docs/rules.md` has a paragraph for each.
+        /// Every rule that `check` can report. `docs/reference/rules.md` has a paragraph for each.
         pub const ALL: &[Rule] = &[
             $(Rule { name: $name, summary: $summary },)*
             $(Rule { name: $other, summary: $about },)*
