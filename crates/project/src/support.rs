@@ -1,4 +1,4 @@
-//! Which releases of Kubernetes nodes can have, and on which systems. docs/concepts/nodes.md shows these tables.
+//! Which releases of Kubernetes nodes can have, and on which systems. docs/reference/platforms.md shows these tables.
 
 use semver::Version;
 
