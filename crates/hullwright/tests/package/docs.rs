@@ -1,4 +1,4 @@
-//! The manual is complete: it has every rule, lists every page, and its links lead somewhere.
+//! The manual is complete: it has every rule, lists every page, quotes real messages, and its links lead somewhere.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -64,6 +64,38 @@ fn every_rule_of_the_renderer_is_listed() {
     let rendering: BTreeSet<_> = constants.filter_map(|line| line.split('"').nth(1)).collect();
     assert!(rendering.contains("helm-template"));
     assert_eq!(rendering.difference(&names()).collect::<Vec<_>>(), Vec::<&&str>::new());
+}
+
+/// The text of all files in `crates/*/src`, without the simulator, unit tests and comments.
+fn product_source() -> String {
+    let (crates, mut source) = (root().join("crates"), String::new());
+    for entry in walkdir::WalkDir::new(&crates) {
+        let file = entry.unwrap().into_path();
+        let parts: Vec<_> = file.strip_prefix(&crates).unwrap().iter().map(|part| part.to_string_lossy()).collect();
+        let is_test = parts.iter().any(|part| part == "simulator" || part == "tests" || part.ends_with("tests.rs"));
+        if is_test || !file.is_file() || parts.get(1).is_none_or(|folder| folder != "src") {
+            continue;
+        }
+        let bytes = fs_err::read(&file).unwrap();
+        let text = String::from_utf8_lossy(&bytes);
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        for line in code.lines().filter(|line| !line.trim_start().starts_with("//")) {
+            source.push_str(line);
+            source.push('\n');
+        }
+    }
+    source
+}
+
+/// A heading that is one code span quotes a message, by a part that stands on one line of the source.
+#[test]
+fn troubleshooting_quotes_real_messages() {
+    let (page, source) = (read("docs/guides/troubleshooting.md"), product_source());
+    let spans = page.lines().filter_map(|line| line.strip_prefix("### `")?.strip_suffix('`'));
+    let quoted: Vec<&str> = spans.collect();
+    assert!(quoted.len() > 50, "only {} headings quote a message", quoted.len());
+    let stale: Vec<&str> = quoted.into_iter().filter(|message| !source.contains(*message)).collect();
+    assert_eq!(stale, Vec::<&str>::new());
 }
 
 #[test]
