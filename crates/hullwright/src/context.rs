@@ -7,7 +7,7 @@ use programs::{Programs, Settings};
 use project::{Project, Selection};
 use tokio_util::sync::CancellationToken;
 
-use crate::args::{Format, Global};
+use crate::global::{Format, Global};
 use crate::output;
 use crate::report::Report;
 

@@ -1,8 +1,9 @@
 //! The `hullwright` command: arguments, wiring and output.
 
-mod args;
 mod commands;
 mod context;
+mod exit;
+mod global;
 mod output;
 #[cfg(test)]
 mod reference;
@@ -13,30 +14,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches};
-use engine::{Finding, Refusal};
+use engine::Refusal;
 use programs::Command;
 
-use crate::args::{Cli, Format};
+use crate::commands::cli::Cli;
 use crate::context::Context;
+use crate::exit::Exit;
+use crate::global::Format;
 use crate::output::log;
 use crate::output::words::one_line;
 use crate::report::Report;
-
-/// The exit statuses that scripts rely on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Fine = 0,
-    Failed = 1,
-    Refused = 2,
-    ChangesPending = 3,
-}
-
-impl Exit {
-    /// An error among `findings` is a failure.
-    fn after(findings: &[Finding]) -> Self {
-        if findings.iter().any(Finding::is_error) { Self::Failed } else { Self::Fine }
-    }
-}
 
 #[tokio::main]
 async fn main() -> ExitCode {

@@ -43,8 +43,8 @@ impl Planner<'_> {
         if let Target::Runtime(name) = target
             && let Some((machine, facts)) = self.desired.machine(name).zip(self.seen.facts(name))
         {
-            // The first plan could not know what this machine was formed with.
-            Refusal::unless_empty(self.changed_settings(facts))?;
+            // The first plan could not know what a silent machine was formed with.
+            Refusal::unless_empty(self.orphaned_worker().into_iter().chain(self.changed_settings(facts)).collect())?;
             if let Some(had) = self.outdated(machine) {
                 bail!(
                     "it has Kubernetes {had}, and an upgrade is planned only when all machines are up: run `apply` again"
@@ -59,7 +59,7 @@ impl Planner<'_> {
         let planned = planned.with_context(|| format!("{} cannot be planned again", step.id))?;
         let operation = self.operation(&planned, &Outlook { is_due: true, knows_ranges: true, awaited: None });
         if operation.is_none() && !matches!(planned.action, Action::None | Action::Deferred) {
-            bail!("the pod range is used up until other nodes are gone; remove those in an earlier `apply`");
+            bail!("`podCIDR` is exhausted until other nodes are gone; remove those in an earlier `apply`");
         }
         Ok(planned.runs(operation))
     }

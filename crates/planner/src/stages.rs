@@ -7,7 +7,6 @@ use model::{Step, StepId, Target};
 use project::Stage;
 use yaml::path;
 
-use super::units::is_addon;
 use crate::Planner;
 
 /// `ids`, and those of all steps that they need.
@@ -21,6 +20,10 @@ pub(crate) fn with_needs(steps: &[Step], ids: impl IntoIterator<Item = StepId>) 
         }
     }
     found
+}
+
+pub(crate) fn is_addon(id: &str) -> bool {
+    id.starts_with("addon/")
 }
 
 fn is_stack(id: &StepId) -> bool {

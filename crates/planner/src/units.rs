@@ -4,12 +4,8 @@ use engine::Action;
 use model::{Step, StepId, Target};
 
 use super::stacks::known_once;
-use super::stages::with_needs;
+use super::stages::{is_addon, with_needs};
 use crate::Planner;
-
-pub(crate) fn is_addon(id: &str) -> bool {
-    id.starts_with("addon/")
-}
 
 impl Planner<'_> {
     /// Places the `steps` of all units. The network's come before the nodes are Ready, other add-ons after, and

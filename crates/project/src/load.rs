@@ -13,21 +13,7 @@ use crate::decode::decode;
 use crate::limits::LARGEST_FILE;
 use crate::problem::{Problem, Problems, RULE};
 use crate::variables::{Part, Secret, SecretUse, interpolate};
-use crate::{Gaps, Outputs, Project, SecretRef, Spec, needs};
-
-/// The project file's name.
-pub const FILE_NAME: &str = "hullwright.yaml";
-/// The environment when `--env` names none.
-pub const DEFAULT_ENVIRONMENT: &str = "default";
-
-/// Which variant of a project is meant.
-#[derive(Debug, Clone, Default)]
-pub struct Selection {
-    /// `--env`.
-    pub environment: Option<String>,
-    /// `--var`.
-    pub vars: Vec<(String, String)>,
-}
+use crate::{DEFAULT_ENVIRONMENT, FILE_NAME, Gaps, Outputs, Project, SecretRef, Selection, Spec, needs};
 
 impl Project {
     /// The same project, in a checkout with these `gaps`.

@@ -1,15 +1,19 @@
 //! The top level of the project file.
 
+use std::net::Ipv4Addr;
+
 use indexmap::IndexMap;
+use ipnet::Ipv4Net;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use yaml::path;
 
-use crate::problem::Problems;
-use crate::{Addons, Check, Kubernetes, Playbook, Pool, Provider, Repository, SecretRef, Sops, Ssh, Stack, Workload};
-
-const VERSION: u32 = 2;
+use crate::machines::INDEX;
+use crate::providers::IMPLIED_PROVIDER;
+use crate::{
+    Addons, Artifacts, Check, DEFAULT_ENVIRONMENT, Kubernetes, LocalProvider, Machine, Network, Playbook, Pool,
+    Provider, Repository, SecretRef, Sops, Ssh, Stack, Workload,
+};
 
 /// A hullwright project: machines, a cluster on them, and its workloads.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -73,26 +77,78 @@ pub struct Environment {
 }
 
 impl Spec {
-    pub(crate) fn validate(&self, problems: &mut Problems) {
-        if !(1..=VERSION).contains(&self.version) {
-            problems
-                .add(&path!["version"], format!("this hullwright reads versions 1 and {VERSION}, not {}", self.version))
-                .hint("write `version: 2`, or use a newer hullwright");
+    /// Where nodes get their programs and images.
+    pub fn artifacts(&self) -> Artifacts {
+        self.kubernetes.artifacts.unwrap_or(match self.provider(self.provider_in_use()) {
+            Some(Provider::Local(_)) => Artifacts::Packages,
+            _ => Artifacts::Upstream,
+        })
+    }
+
+    /// The pool's static addresses, less those of its gateway and name servers, the endpoint and load balancers.
+    pub fn usable_addresses<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = Ipv4Addr> + 'a {
+        pool.addresses.into_iter().flat_map(|addresses| addresses.first..=addresses.last).filter(|address| {
+            ![pool.gateway, self.kubernetes.endpoint].contains(&Some(*address))
+                && !pool.dns.iter().flatten().any(|server| server == address)
+                && !self.addons.balancer_addresses().iter().any(|range| range.contains(*address))
+        })
+    }
+
+    /// What connects pods.
+    pub fn network(&self) -> Network {
+        match (self.addons.networks().next(), self.kubernetes.network.as_deref()) {
+            (Some(addon), _) => Network::Unit(format!("addon/{}", addon.name)),
+            (None, Some(id)) if id.contains('/') => Network::Unit(id.to_owned()),
+            (None, _) => Network::Bridge,
         }
-        problems.require_label(&path!["name"], &self.name);
-        for name in self.environments.keys() {
-            problems.require_label(&path!["environments", name], name);
+    }
+
+    /// The ranges that `local` providers name, by provider.
+    pub(crate) fn local_subnets(&self) -> impl Iterator<Item = (&String, Ipv4Net)> {
+        self.providers.iter().filter_map(|(name, provider)| match provider {
+            Provider::Local(local) => Some((name, local.subnet?)),
+            _ => None,
+        })
+    }
+
+    /// The provider called `name`.
+    pub fn provider(&self, name: &str) -> Option<Provider> {
+        let implied = || (name == IMPLIED_PROVIDER).then(|| Provider::Local(LocalProvider::default()));
+        self.providers.get(name).cloned().or_else(implied)
+    }
+
+    /// The name of the provider that the pools share.
+    pub fn provider_in_use(&self) -> &str {
+        let pools = || self.machines.values();
+        let pool = pools().find(|pool| pool.count != Some(0)).or(pools().next());
+        pool.and_then(|pool| pool.provider.as_deref()).unwrap_or(IMPLIED_PROVIDER)
+    }
+
+    /// The pools of the provider called `name`.
+    pub fn pools_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a String, &'a Pool)> {
+        self.machines.iter().filter(move |(_, pool)| pool.provider.as_deref().unwrap_or(IMPLIED_PROVIDER) == name)
+    }
+
+    pub(crate) fn count_out(&self, environment: &str) -> Vec<Machine> {
+        let prefix = match environment {
+            DEFAULT_ENVIRONMENT => self.name.clone(),
+            other => format!("{}-{other}", self.name),
+        };
+        let mut machines = Vec::new();
+        for (name, pool) in &self.machines {
+            let hostname = pool.hostname.clone().unwrap_or_else(|| format!("{prefix}-{name}-{INDEX}"));
+            machines.extend(pool.names(&hostname).into_iter().map(|(position, own_name)| Machine {
+                name: own_name,
+                pool: name.clone(),
+                position,
+                provider: pool.provider.clone().unwrap_or_else(|| IMPLIED_PROVIDER.to_owned()),
+                role: pool.role,
+                cores: pool.cores.unwrap_or(2),
+                memory: pool.memory.map_or(2 << 30, |memory| memory.0),
+                protect: pool.protect,
+            }));
         }
-        self.validate_stacks(problems);
-        for name in self.playbooks.keys() {
-            problems.require_label(&path!["playbooks", name], name);
-        }
-        self.kubernetes.validate(self, problems);
-        self.validate_network(problems);
-        for (name, workload) in &self.workloads {
-            workload.validate(name, problems);
-        }
-        self.check.validate(problems);
+        machines
     }
 }
 

@@ -6,7 +6,8 @@ use anyhow::{Context as _, Result};
 use system::log::Call;
 
 use crate::context::Context;
-use crate::{Exit, output};
+use crate::exit::Exit;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub struct SshArgs {

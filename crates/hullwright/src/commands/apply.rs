@@ -8,7 +8,8 @@ use model::{Approval, StepId};
 
 use super::execution::carry_out;
 use crate::context::Context;
-use crate::{Exit, output, report};
+use crate::exit::Exit;
+use crate::{output, report};
 
 /// What a bare `--allow-destroy` stands for. No step has this id.
 const EVERY_STEP: &str = "*";

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::execution::carry_out;
 use crate::context::Context;
-use crate::{Exit, output};
+use crate::exit::Exit;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub struct BackupArgs {

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use clap::CommandFactory;
 
-use crate::args::Cli;
-use crate::{Exit, output};
+use crate::commands::cli::Cli;
+use crate::exit::Exit;
+use crate::output;
 
 pub fn schema() -> Result<Exit> {
     output::print_raw(&format!("{:#}\n", project::json_schema()))?;

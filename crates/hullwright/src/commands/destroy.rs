@@ -4,8 +4,8 @@ use anyhow::Result;
 use model::Approval;
 
 use super::execution::carry_out;
-use crate::Exit;
 use crate::context::Context;
+use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

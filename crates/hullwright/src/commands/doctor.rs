@@ -6,8 +6,9 @@ use orchestrator::doctor;
 use serde_json::json;
 
 use crate::context::Context;
+use crate::exit::Exit;
+use crate::output;
 use crate::output::table::table;
-use crate::{Exit, output};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -9,8 +9,9 @@ use orchestrator::{Change, Run, StepResult};
 use serde_json::json;
 
 use crate::context::Context;
+use crate::exit::Exit;
+use crate::output;
 use crate::output::plan::{NOTHING_CHANGED, failures};
-use crate::{Exit, output};
 
 /// Shows the plan, asks unless `yes`, runs it and reports.
 pub async fn carry_out(context: &Context, mut change: Change<'_>, approval: Approval, yes: bool) -> Result<Exit> {
@@ -41,7 +42,7 @@ pub async fn carry_out(context: &Context, mut change: Change<'_>, approval: Appr
         output::print(&annotated)?;
         output::print(&if runs { output::plan::summarise(&results) } else { format!("{NOTHING_CHANGED}\n") })?;
         if runs && !is_whole {
-            output::print("The units with errors above were left out, with all that rests on them.\n")?;
+            output::print("The units with errors above were skipped, with all that depends on them.\n")?;
         }
     }
     let is_done = runs && results.iter().all(|result| result.outcome == Outcome::Done);

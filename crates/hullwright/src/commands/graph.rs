@@ -10,11 +10,12 @@ use render::{Options, Rendered, Unit};
 use serde_json::{Value, json};
 
 use super::lookup;
-use crate::args::Format;
 use crate::context::Context;
+use crate::exit::Exit;
+use crate::global::Format;
+use crate::output;
 use crate::output::graph::{self, dot, mermaid, tree};
 use crate::output::words::printable;
-use crate::{Exit, output};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

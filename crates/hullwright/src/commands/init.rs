@@ -6,7 +6,8 @@ use orchestrator::scaffold::{self, STARTERS};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::{Exit, output};
+use crate::exit::Exit;
+use crate::output;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

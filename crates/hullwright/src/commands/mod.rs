@@ -4,6 +4,7 @@ pub mod access;
 pub mod apply;
 pub mod backup;
 pub mod check;
+pub mod cli;
 mod definitions;
 pub mod destroy;
 pub mod doctor;
@@ -19,9 +20,9 @@ use anyhow::{Result, bail};
 use engine::Refusal;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Exit;
-use crate::args::Command;
+use crate::commands::cli::Command;
 use crate::context::Context;
+use crate::exit::Exit;
 
 pub async fn run(context: &Context, command: Command) -> Result<Exit> {
     match (context.global.format.owner(), &command) {

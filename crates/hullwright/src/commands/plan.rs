@@ -5,7 +5,8 @@ use model::Step;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::{Exit, output, report};
+use crate::exit::Exit;
+use crate::{output, report};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

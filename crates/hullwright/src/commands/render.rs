@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::lookup;
 use crate::context::Context;
+use crate::exit::Exit;
+use crate::output;
 use crate::output::ci;
 use crate::output::words::{counted, one_line};
-use crate::{Exit, output};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

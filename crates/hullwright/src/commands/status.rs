@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::context::Context;
+use crate::exit::Exit;
+use crate::output;
 use crate::output::table::table;
-use crate::{Exit, output};
 
 pub async fn run(context: &Context) -> Result<Exit> {
     let status = context.environment().await?.status(&context.render_options()).await?;

@@ -112,6 +112,6 @@ pub fn ending(results: &[StepResult], good: Style, bad: Style) -> String {
     if results.iter().all(|result| result.outcome == Outcome::Done) {
         format!("{good}Finished{good:#}{}{counts}.", if counts.is_empty() { "" } else { ": " })
     } else {
-        format!("{bad}Stopped:{bad:#} {counts}. Mend what failed and run the command again; it carries on from here.")
+        format!("{bad}Stopped:{bad:#} {counts}. Fix the error and run the command again to resume.")
     }
 }

@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, Command};
 
-use super::table;
+use super::table::table;
 
 pub fn render(cli: Command) -> String {
     let mut cli = cli.disable_help_subcommand(true);

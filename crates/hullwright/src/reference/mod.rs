@@ -2,23 +2,18 @@
 
 mod commands;
 mod project_file;
+mod table;
 
 use clap::CommandFactory;
 use expect_test::expect_file;
 
-use crate::args::Cli;
+use crate::commands::cli::Cli;
 
 const NOTICE: &str = "<!-- Generated. Refresh with: UPDATE_EXPECT=1 scripts/test pure reference -->";
 
 fn assert_fresh(file: &str, content: &str) {
     let path = format!("{}/../../docs/reference/{file}", env!("CARGO_MANIFEST_DIR"));
     expect_file![path].assert_eq(&format!("{NOTICE}\n\n{content}"));
-}
-
-fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let cell = |text: String| text.replace('|', "\\|").replace('\n', " ");
-    let rows: String = rows.into_iter().map(|row| format!("| {} |\n", row.map(cell).join(" | "))).collect();
-    if rows.is_empty() { rows } else { format!("\n| {} |\n|{}\n{rows}", headings.join(" | "), "---|".repeat(N)) }
 }
 
 #[test]

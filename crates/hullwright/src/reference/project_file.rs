@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::table;
+use super::table::table;
 
 pub fn render(schema: &Value) -> String {
     let mut text = "# Project file reference\n\nEvery key of `hullwright.yaml`. ".to_owned();

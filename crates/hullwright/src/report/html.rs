@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use workloads::check::ObjectDiff;
 
 use super::{Page, Row, drawing, timeline};
-use crate::Exit;
+use crate::exit::Exit;
 use crate::output::findings::{NOT_NEW, source_line, subject};
 use crate::output::graph::{self, Node};
 use crate::output::words::{counted, printable, tally};

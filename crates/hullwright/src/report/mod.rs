@@ -15,7 +15,7 @@ use engine::Refusal;
 use fs_err::File;
 
 pub use self::page::{Page, Row};
-use crate::Exit;
+use crate::exit::Exit;
 
 #[derive(Debug, clap::Args)]
 pub struct Destination {

@@ -64,7 +64,7 @@ fn long_three_control_planes_begin_to_encrypt_in_an_upgrade_that_is_cut_off() {
     Background::until(&lab, "upgrade/lab-control-2: kubeadm upgrade").end("KILL");
     lab.kubectl(&["create", "secret", "generic", "meanwhile", "--from-literal=word=readable-by-all"]);
     assert!(lies_in(&lab, THREE[0], "/var/lib/etcd", "readable-by-all"), "two cannot read with the key yet");
-    Background::until(&lab, "cluster/encryption: storing the Secrets anew").end("KILL");
+    Background::until(&lab, "cluster/encryption: rewriting the Secrets").end("KILL");
     settles(&lab, &["control-1", "control-2", "control-3"]);
     lab.shell(&format!("mv {} {OLD_SNAPSHOT}", OLD_SNAPSHOT.replace("1.34.3", "1.33.4")));
     is_on_for_all_three(&lab);

@@ -149,6 +149,6 @@ fn a_removal_names_the_volumes_that_it_loses(lab: &Lab) {
     lab.write("volume.yaml", format!("---\n{volume}"));
     lab.kubectl(&["apply", "-f", "volume.yaml"]);
     lab.change("workers: 2", "workers: 1");
-    lab.hullwright(&["plan"]).exits(0).says("the local volumes default/photos");
+    lab.hullwright(&["plan"]).exits(0).says("the local PersistentVolumes default/photos");
     lab.plans("scale-down");
 }

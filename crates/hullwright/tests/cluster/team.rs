@@ -29,7 +29,7 @@ pub fn give_it_a_name_of_its_own(lab: &Lab) {
 pub fn a_colleague_carries_on_with_their_own_key_and_waits_their_turn(lab: &Lab) {
     let key = lab.shell("cat own-key.pub");
     lab.shell("cp -r lab colleague; rm -r colleague/.hullwright");
-    lab.hullwright_in("colleague", &["apply", "--yes"]).exits(2).says("no key of yours gets into");
+    lab.hullwright_in("colleague", &["apply", "--yes"]).exits(2).says("none of your SSH keys can log in");
 
     lab.shell("mkdir -p home/.ssh; mv own-key* home/.ssh/");
     assert_eq!(lab.changes_in("colleague", &["apply", "--yes"]), Default::default());

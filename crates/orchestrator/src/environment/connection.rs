@@ -37,7 +37,7 @@ impl Access {
         let is_lost = self.lease.borrow().as_ref().is_some_and(Lease::is_lost);
         ensure!(
             !is_lost,
-            "somebody else took the cluster's lease while it could not be renewed, so this plan may be out of date"
+            "somebody else took the cluster's Lease while it could not be renewed, so this plan may be out of date"
         );
         Ok(())
     }

@@ -38,7 +38,7 @@ impl Environment {
             ),
             Ok([id, ..]) if self.is_known => (
                 format!("this environment's cluster is gone, and somebody has made another, {id}"),
-                format!("to carry on with theirs, remove {}", folder.display()),
+                format!("to continue with theirs, remove {}", folder.display()),
             ),
             Ok(ids) => {
                 let pinned = self.keys.pinned_names()?;
@@ -47,7 +47,7 @@ impl Environment {
                         Self::of_cluster(Some(id.clone()), self.project.clone(), &self.programs, &self.events)?;
                     if has_keys && theirs.logs_in().await? {
                         theirs.write_id()?;
-                        self.events.progress("state").say(format!("carrying on with the cluster {id}"));
+                        self.events.progress("state").say(format!("continuing with the cluster {id}"));
                         return Ok(theirs);
                     }
                     // Another cluster's machines have the same names.
@@ -57,7 +57,7 @@ impl Environment {
                     "have your SSH key added to `ssh.authorizedKeys` and applied, and keep it in ~/.ssh or the agent";
                 (
                     format!(
-                        "this project and environment have a cluster, {}, and no key of yours gets into a running machine of it",
+                        "this project and environment have a cluster, {}, and none of your SSH keys can log in to its machines",
                         ids[0]
                     ),
                     format!(

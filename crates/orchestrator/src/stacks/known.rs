@@ -10,7 +10,8 @@ use project::{Output, Project};
 use providers::tofu::{self, Failure, Goal, Tofu};
 use yaml::path;
 
-use super::{RULE, open, reading, workspace};
+use super::module::{RULE, open};
+use super::{reading, workspace};
 
 pub(super) struct Known {
     pub state: StackState,

@@ -1,6 +1,7 @@
 //! Users' OpenTofu root modules: what is known of each, and so of their outputs.
 
 mod known;
+mod module;
 mod reading;
 mod workspace;
 
@@ -13,15 +14,16 @@ use futures::{StreamExt, TryStreamExt, stream};
 use model::{StackState, StepId, Target};
 use programs::Programs;
 use project::{Output, Outputs, Project};
-use providers::tofu::{Failure, Goal, Module, Tofu};
+use providers::tofu::{Failure, Goal};
 use system::StateDir;
 use yaml::path;
 
 use self::known::{Known, look};
+use self::module::blame;
+pub(crate) use self::module::missing_module;
+pub(crate) use self::reading::validate;
 pub use self::reading::with_current_outputs;
-pub(crate) use self::reading::{missing_module, validate};
 
-const RULE: &str = "stack";
 /// Each tofu starts its providers, which take hundreds of megabytes.
 const PARALLEL_LOOKS: usize = 8;
 
@@ -31,30 +33,6 @@ pub(crate) struct Stacks {
     known: RefCell<BTreeMap<String, Known>>,
     findings: RefCell<Vec<Finding>>,
     destroys: bool,
-}
-
-fn module(project: &Project, name: &str) -> Module {
-    let project::Stack { path, workspace, vars, var_files, backend_config, env, program, .. } =
-        project.spec.stacks[name].clone();
-    Module { root: project.root.clone(), folder: path, workspace, vars, var_files, backend_config, env, program }
-}
-
-/// tofu in the stack `name`, with its secrets and its backend, and the warnings on the way there.
-async fn open(project: &Project, name: &str, programs: &Programs) -> Result<(Tofu, Vec<Finding>)> {
-    if let Some(missing) = missing_module(project, name) {
-        return Err(Failure { findings: vec![missing] }.into());
-    }
-    let project = checkout::with_secrets(&project, &path!["stacks", name], programs).await?;
-    let state = StateDir::open(&project.root, &project.environment)?;
-    let tofu = Tofu::new(module(&project, name), &state, &format!("stack-{name}"), programs).await?;
-    let warnings = tofu.init().await?;
-    Ok((tofu, warnings))
-}
-
-/// `finding` as one of the stack `name`, at that stack's line unless it has a better one.
-fn blame(project: &Project, name: &str, finding: Finding) -> Finding {
-    let finding = finding.unit(Target::Stack(name).to_string());
-    if finding.file.is_some() { finding } else { finding.at(project.locate(&path!["stacks", name])) }
 }
 
 impl Stacks {

@@ -10,26 +10,7 @@ use providers::tofu::Tofu;
 use system::StateDir;
 use yaml::path;
 
-use super::{RULE, blame, module, open};
-
-const MODULE_FILES: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
-
-/// The error if the stack `name` is no module in the repository. tofu would take an empty folder for the wish to
-/// delete everything. This runs nothing.
-pub(crate) fn missing_module(project: &Project, name: &str) -> Option<Finding> {
-    let folder = &project.spec.stacks[name].path;
-    let is_code = |entry: fs_err::DirEntry| {
-        MODULE_FILES.iter().any(|ending| entry.file_name().to_string_lossy().ends_with(ending))
-    };
-    let fault = match fs_err::canonicalize(project.root.join(folder)) {
-        Err(_) => "does not exist",
-        Ok(real) if !real.starts_with(checkout::top(project)) => "lies outside the repository",
-        Ok(real) if fs_err::read_dir(&real).into_iter().flatten().flatten().any(is_code) => return None,
-        Ok(_) => "is no folder with .tf files",
-    };
-    let finding = Finding::error(RULE, format!("{} {fault}", folder.display()));
-    Some(blame(project, name, finding.at(project.locate(&path!["stacks", name, "path"]))))
-}
+use super::module::{blame, missing_module, module, open};
 
 /// What tofu finds wrong with the files of the stack `name`. No secret is read, and no backend is opened.
 pub(crate) async fn validate(

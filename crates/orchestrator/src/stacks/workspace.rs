@@ -9,7 +9,7 @@ use project::Project;
 use providers::tofu::{Failure, Tofu};
 use serde_json::Value;
 
-use super::RULE;
+use super::module::RULE;
 
 /// The workspace that is selected in `folder`, and those that have resources in a state there.
 fn used_in(folder: &Path) -> BTreeSet<String> {

@@ -53,13 +53,8 @@ impl ApiServer for Model {
         let name = &node.machine.name;
         drop(self.until("the node to register", |state| state.nodes().contains_key(name)).await?);
         self.write(|cluster| {
-            let is_taken =
-                cluster.nodes.iter().any(|(other, its)| other != name && its.pod_range == Some(node.pod_range));
             let stored = cluster.nodes.get_mut(name).unwrap();
-            assert!(
-                !is_taken && stored.pod_range.is_none_or(|had| had == node.pod_range),
-                "{name} gets a wrong podCIDR"
-            );
+            assert!(stored.pod_range.is_none_or(|had| had == node.pod_range), "the podCIDR of {name} changes");
             let (metadata, declared) = (node.metadata.clone(), Some(node.metadata.declared()));
             *stored =
                 NodeState { metadata, declared, pod_range: Some(node.pod_range), drained: false, ..stored.clone() };

@@ -75,10 +75,9 @@ impl Distribution for Model {
             machine.facts.record = Some(drift::record(node));
             machine.facts.stale.contains(KUBELET) && machine.facts.kubelet_runs()
         };
-        if self.on(host, write).await? {
-            self.restart(host).await?;
-        }
-        self.on(host, |machine| machine.facts.stale.clear()).await?;
+        let restarts = self.on(host, write).await?;
+        // Its pods keep running, etcd among them.
+        self.on(host, |machine| (machine.is_unverified |= restarts, machine.facts.stale.clear())).await?;
         self.on(host, |machine| machine.facts.artifacts = Some(node.cluster.version.to_string())).await
     }
 

@@ -17,13 +17,15 @@ use crate::shape::Shape;
 use crate::state::State;
 use crate::world::{Model, Promises};
 
+/// Names one life to live, in place of all.
+pub const SEED: &str = "HULLWRIGHT_TEST_SEED";
 /// Enough for a kill before and after each step of the largest plan.
 const MOST_RUNS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
     Converged,
-    /// The planner has refused, by these rules.
+    /// The planner has refused, for these reasons.
     Refused(Vec<String>),
     /// Runs go on failing with this error.
     Stuck(String),
@@ -37,6 +39,14 @@ pub struct Change {
     pub shape: Shape,
     pub is_teardown: bool,
     pub desired: Desired,
+}
+
+/// Tells the story of the one life that is asked for.
+#[expect(clippy::print_stdout, reason = "the test harness shows it with a failure")]
+fn log(line: std::fmt::Arguments<'_>) {
+    if std::env::var_os(SEED).is_some() {
+        println!("{line}");
+    }
 }
 
 fn model(state: State, promises: Promises, random: Rng) -> Model {
@@ -71,13 +81,14 @@ impl Change {
         loop {
             let (seen, Planned { plan, conflicts, .. }) = self.plan(state);
             if !conflicts.is_empty() {
-                return Ending::Refused(conflicts.into_iter().map(|finding| finding.rule).collect());
+                return Ending::Refused(conflicts.into_iter().map(|finding| finding.message).collect());
             } else if plan.changes().next().is_none() {
                 self.assert_reached(&before, state);
                 return Ending::Converged;
             }
             runs += 1;
             let left = || Vec::from_iter(plan.changes().map(|step| format!("{}: {}", step.id, step.reason)));
+            log(format_args!("run {runs}: {:?}", left()));
             assert!(runs < MOST_RUNS, "it does not end: {:?}", left());
             // What runs is what was written out.
             let read: Plan = if runs == 1 {
@@ -110,11 +121,16 @@ impl Change {
         kills: Option<Kills>,
     ) -> Option<Result<(), String>> {
         let stays = |name: &String| self.desired.project.machines().iter().any(|machine| machine.name == *name);
+        let destroys: BTreeSet<_> =
+            plan.steps().iter().filter_map(|step| step.deleted_machine().map(str::to_owned)).collect();
+        let formed = state.control_planes().filter(|one| one.facts.version.is_some());
+        let may_pause = formed.map(|one| destroys.contains(&one.instance.tags.name)).eq([true]);
         let promises = Promises {
-            destroys: plan.steps().iter().filter_map(|step| step.deleted_machine().map(str::to_owned)).collect(),
+            destroys,
             workers: state.available_workers().into_iter().filter(|name| stays(name) && !self.is_teardown).collect(),
             max_unavailable: self.shape.max_unavailable,
             is_teardown: self.is_teardown,
+            may_pause,
         };
         let model = &model(std::mem::take(state), promises, random.fork());
         let mut events = Events::default();
@@ -182,6 +198,7 @@ pub async fn live(seed: u64) -> Vec<Ending> {
     let mut change = Change::to(&shape);
     for turn in 0..3 {
         let story = format!("seed {seed}, change {turn}");
+        log(format_args!("{story}: {:?}", change.shape));
         let mut unbroken = state.clone();
         let ending = change.apply(&mut unbroken, random, None).await;
         let is_healthy =

@@ -20,9 +20,8 @@ fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(work)
 }
 
-/// `HULLWRIGHT_TEST_SEED` names one life to live in place of `seeds`.
 fn live(seeds: Range<u64>) {
-    if let Ok(seed) = std::env::var("HULLWRIGHT_TEST_SEED") {
+    if let Ok(seed) = std::env::var(life::SEED) {
         return drop(block_on(life::live(seed.parse().unwrap())));
     }
     let (seeds, endings, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()), Mutex::new(Vec::new()));
@@ -52,7 +51,7 @@ fn live(seeds: Range<u64>) {
 
 #[test]
 fn a_sample_of_lives_converges() {
-    live(0..60);
+    live(0..100);
 }
 
 #[test]

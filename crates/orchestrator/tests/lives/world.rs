@@ -21,6 +21,8 @@ pub struct Promises {
     pub workers: BTreeSet<String>,
     pub max_unavailable: usize,
     pub is_teardown: bool,
+    /// Whether the cluster moves off its only control plane, so that the API may be away as when that restarts.
+    pub may_pause: bool,
 }
 
 pub struct Model {
@@ -52,9 +54,11 @@ impl Model {
         let result = {
             let state = &mut *self.state.borrow_mut();
             let (had_quorum, result) = (state.has_quorum(), change(state));
-            let Promises { workers, max_unavailable, is_teardown, .. } = &self.promises;
+            let Promises { workers, max_unavailable, is_teardown, may_pause, .. } = &self.promises;
             let keeps_quorum = !had_quorum || state.has_quorum() || Quorum::of(&state.members()).members == 1;
-            assert!(keeps_quorum || *is_teardown, "etcd has lost its quorum");
+            assert!(keeps_quorum || *is_teardown || *may_pause, "etcd has lost its quorum");
+            let ranges = Vec::from_iter(state.machines.values().filter_map(|machine| machine.facts.pod_range()));
+            assert_eq!(ranges.len(), BTreeSet::from_iter(&ranges).len(), "two machines have one podCIDR");
             let unavailable = workers - &state.available_workers();
             assert!(unavailable.len() <= *max_unavailable, "{unavailable:?} are unavailable at once");
             result

@@ -1,20 +1,21 @@
 //! What the project asks for but must not, or cannot, be done to the cluster that exists.
 
 use engine::Finding;
-use model::{ClusterSettings, Facts, Membership, Step};
+use model::{ClusterSettings, Facts, Instance, Membership, Step};
 use project::{Network, Role};
 use semver::Version;
 use yaml::path;
 
 use crate::{MachineState, Planner};
 
+const ONE_AT_A_TIME: &str = "change the machines and the version in an `apply` each";
 const START_AFRESH: &str = "put it back; or, to start afresh, run `hullwright destroy` and then `apply`";
 
 impl Planner<'_> {
     pub(crate) fn conflicts(&self, steps: &[Step]) -> Vec<Finding> {
         let mut findings = self.protected(steps);
         findings.extend(self.lost_quorum().or_else(|| self.moved_control_plane()));
-        findings.extend(self.control_plane_ahead());
+        findings.extend(self.control_plane_ahead().or_else(|| self.control_plane_behind()));
         findings.extend(self.unsupported());
         findings.extend(self.unknown_encryption());
         findings.extend(self.endpoint_on_a_node());
@@ -78,8 +79,21 @@ impl Planner<'_> {
                     .any(|machine| self.outdated(machine).is_some() || self.is_unknown(machine))
         })?;
         let message = format!("{} cannot join with {} while the control planes have {had}", new.name, self.version());
-        let finding =
-            Finding::error("version-skew", message).hint("change the machines and the version in an `apply` each");
+        let finding = Finding::error("version-skew", message).hint(ONE_AT_A_TIME);
+        Some(finding.at(self.desired.project.locate(&path!["kubernetes", "version"])))
+    }
+
+    /// A control plane that leaves is not upgraded, and goes last. No kubelet may be newer than its API server until then.
+    fn control_plane_behind(&self) -> Option<Finding> {
+        self.machines().find(|machine| machine.role == Role::Worker)?;
+        let mut leaving = self.seen.answering_control_planes().filter(|(Instance { tags, .. }, _)| {
+            self.desired.machine(&tags.name).is_none() && !self.is_dead(&tags.name)
+        });
+        let (name, had) = leaving.find_map(|(instance, facts)| {
+            Some((&instance.tags.name, facts.version.as_ref().filter(|had| had.minor < self.version().minor)?))
+        })?;
+        let message = format!("{name} would still serve the API with {had} when the workers get {}", self.version());
+        let finding = Finding::error("version-skew", message).hint(ONE_AT_A_TIME);
         Some(finding.at(self.desired.project.locate(&path!["kubernetes", "version"])))
     }
 
@@ -97,7 +111,8 @@ impl Planner<'_> {
         let near = engine::closest(&id, self.desired.units.iter().map(|unit| unit.id.as_str()));
         let hint = near
             .map_or_else(|| "`hullwright render` lists the units".to_owned(), |near| format!("did you mean `{near}`?"));
-        let finding = Finding::error("project-file", format!("there is no unit `{id}` to bring the pod network"));
+        let finding =
+            Finding::error("project-file", format!("there is no unit `{id}` to provide the pod network (CNI)"));
         self.desired
             .network_unit()
             .is_none()
@@ -118,7 +133,7 @@ impl Planner<'_> {
         })
     }
 
-    fn orphaned_worker(&self) -> Option<Finding> {
+    pub(crate) fn orphaned_worker(&self) -> Option<Finding> {
         let is_member =
             |name: &&String| self.seen.facts(name).is_some_and(|facts| facts.membership == Membership::Member);
         let orphan = self.seen.machines.keys().find(is_member).filter(|_| self.seen.control_plane().is_none())?;

@@ -19,7 +19,7 @@ impl Planner<'_> {
         let (action, reason) = if answering.is_empty() && may_have_secrets {
             (Action::Deferred, "known once the cluster is up")
         } else if answering.iter().any(|(_, facts)| !facts.is_encrypted()) {
-            (Action::Update, "encrypt the Secrets in etcd, and drop its history")
+            (Action::Update, "turn on encryption at rest for Secrets, and compact etcd")
         } else {
             return None;
         };

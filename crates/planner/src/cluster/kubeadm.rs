@@ -137,14 +137,16 @@ impl<'a> Planner<'a> {
 
     pub(crate) fn drain_note(&self, machine: &Machine) -> String {
         match self.ends_pods(machine) {
-            Some(pods) => format!("; its pods are moved off first, and no controller brings back {}", pods.join(", ")),
-            None if self.drains(&machine.name) => "; its pods are moved off first".to_owned(),
+            Some(pods) => {
+                format!("; it is drained first, which ends these pods without a controller: {}", pods.join(", "))
+            }
+            None if self.drains(&machine.name) => "; it is drained first".to_owned(),
             None => String::new(),
         }
     }
 
     pub(crate) fn pause_note(&self, machine: &Machine) -> &'static str {
         let is_alone = machine.role == Role::ControlPlane && self.seen.control_planes().count() == 1;
-        if is_alone { "; the API is away for a moment" } else { "" }
+        if is_alone { "; the API is unavailable for a moment" } else { "" }
     }
 }

@@ -124,11 +124,14 @@ impl Planner<'_> {
         let fate = self.fate();
         match self.seen.cluster.as_ref().and_then(|cluster| cluster.volumes.get(name)) {
             Some(claims) if self.desired.capabilities.borrows => {
-                format!("{fate}; the cluster loses the local volumes {}, whose data stays on it", claims.join(", "))
+                format!(
+                    "{fate}; the cluster loses the local PersistentVolumes {}, whose data stays on it",
+                    claims.join(", ")
+                )
             }
-            Some(claims) => format!("{fate}, and with it the local volumes {}", claims.join(", ")),
+            Some(claims) => format!("{fate}, and with it the local PersistentVolumes {}", claims.join(", ")),
             None if self.seen.cluster.is_none() => {
-                format!("{fate}, with any local volumes, which cannot be listed now")
+                format!("{fate}, with any local PersistentVolumes, which cannot be listed now")
             }
             None => fate.to_owned(),
         }
@@ -141,9 +144,7 @@ impl Planner<'_> {
         let node = match self.is_dead(name) {
             true => Step::new(id, Action::Delete, format!("it is down, so it is not drained{etcd}"))
                 .needs([Target::Cluster]),
-            false => {
-                Step::new(id, Action::Delete, format!("its pods are moved off first{etcd}")).needs(self.cluster_steps())
-            }
+            false => Step::new(id, Action::Delete, format!("it is drained first{etcd}")).needs(self.cluster_steps()),
         };
         let machine =
             Step::new(Target::Machine(name), Action::Delete, format!("no longer in the project; {}", self.loss(name)));

@@ -13,7 +13,7 @@ impl Planner<'_> {
     pub(crate) fn runtime_work(&self, machine: &Machine, facts: &Facts) -> RuntimeDrift {
         let compare = || match self.settings(machine) {
             Some(settings) => self.desired.drift.runtime(&settings, facts),
-            None => RuntimeDrift { work: vec!["find it a part of the pod range".to_owned()], is_risky: false },
+            None => RuntimeDrift { work: vec!["assign it a pod CIDR".to_owned()], is_risky: false },
         };
         self.runtime_drift.borrow_mut().entry(machine.name.clone()).or_insert_with(compare).clone()
     }
@@ -95,8 +95,8 @@ impl Planner<'_> {
         let troubles = [
             (!facts.kubelet_runs(), "start the kubelet"),
             (!metadata.is_empty(), &metadata),
-            (node.drained, "let pods run on it again, after a drain that was not followed through"),
-            (node.pod_range.is_none(), "record its pod range"),
+            (node.drained, "uncordon it after an interrupted drain"),
+            (node.pod_range.is_none(), "set its podCIDR"),
             (is_touched || !node.is_ready_with(facts) || !cluster.kube_proxy_lacks.is_empty(), wait),
             (!idle.is_empty(), &idle),
             (!self.runtime_work(machine, facts).work.is_empty(), "see that it is still Ready"),

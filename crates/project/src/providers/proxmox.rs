@@ -13,14 +13,11 @@ use serde_json::Value;
 use url::Url;
 use yaml::path;
 
-use super::Settings;
 use crate::problem::Problems;
-use crate::{Pool, SecretRef, Spec};
+use crate::{Pool, SecretRef};
 
 /// The ids of hosts, storages and bridges, which become parts of paths and of comma-separated settings.
-const ID: &str = "[A-Za-z0-9][A-Za-z0-9._-]*";
-/// Proxmox has this many slots for `virtio` disks.
-const MOST_DISKS: usize = 16;
+pub(crate) const ID: &str = "[A-Za-z0-9][A-Za-z0-9._-]*";
 /// Settings that hullwright makes itself, or that would undo them.
 const RESERVED: &str = r"vmid|node|name|description|tags|cores|sockets|vcpus|memory|boot|bootdisk|scsihw|scsi0|ide2|cdrom|virtio\d+|net0|start|template|archive|force|delete|ci[a-z]+|ipconfig\d+|sshkeys|nameserver|searchdomain";
 
@@ -76,6 +73,7 @@ macro_rules! fits {
         WHOLE.is_match($text)
     }};
 }
+pub(crate) use fits;
 
 impl ProxmoxImage {
     /// The image of a pool that names none.
@@ -137,7 +135,7 @@ impl ProxmoxProvider {
         self.options.iter().map(|(name, value)| (name.clone(), text(value))).collect()
     }
 
-    fn validate_options(&self, name: &str, problems: &mut Problems) {
+    pub(crate) fn validate_options(&self, name: &str, problems: &mut Problems) {
         for (option, value) in &self.options {
             let here = path!["providers", name, "options", option];
             if fits!(RESERVED, option) {
@@ -148,62 +146,5 @@ impl ProxmoxProvider {
                     .hint("write it as `qm set` takes it, such as `type=q35,viommu=intel`");
             }
         }
-    }
-}
-
-impl Settings for ProxmoxProvider {
-    fn pool_keys(&self) -> &'static [&'static str] {
-        &["count", "cores", "memory", "userdata", "disk", "disks", "image", "addresses", "gateway", "dns"]
-    }
-
-    fn validate(&self, name: &str, spec: &Spec, problems: &mut Problems) {
-        let key = |key: &str| path!["providers", name, key];
-        if self.api_url().is_none() {
-            problems
-                .add(&key("url"), "this is not an https address without a login")
-                .hint("such as https://pve.example.com:8006");
-        }
-        if self.fingerprint.as_ref().is_some_and(|text| !fits!("[[:xdigit:]]{64}", &text.replace(':', ""))) {
-            problems
-                .add(&key("fingerprint"), "this is not a SHA-256 fingerprint")
-                .hint("copy it from the host's System > Certificates");
-        }
-        if self.fingerprint.is_some() && self.ca.is_some() {
-            problems.add(&key("ca"), "`fingerprint` already says which server to trust").hint("remove one of the two");
-        }
-        let ids = [("storage", self.storage.as_str()), ("fileStorage", self.file_storage()), ("bridge", self.bridge())];
-        for (written, id) in ids.into_iter().chain(self.hosts.iter().map(|host| ("hosts", host.as_str()))) {
-            if !fits!(ID, id) {
-                problems.add(&key(written), format!("`{id}` is not a name that Proxmox allows"));
-            }
-        }
-        if self.vlan.is_some_and(|tag| !(1..=4094).contains(&tag)) {
-            problems.add(&key("vlan"), "a VLAN tag is between 1 and 4094");
-        }
-        let region = self.region.as_deref().unwrap_or(name);
-        if !fits!("[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?", region) {
-            problems
-                .add(&key("region"), format!("the region `{region}` cannot be a label's value"))
-                .hint("set `region` to letters, digits and hyphens");
-        }
-        self.validate_options(name, problems);
-        for (name, pool) in spec.pools_of(name) {
-            validate_pool(name, pool, problems);
-        }
-        spec.validate_static_addresses(name, problems);
-    }
-}
-
-fn validate_pool(name: &str, pool: &Pool, problems: &mut Problems) {
-    let key = |key: &str| path!["machines", name, key];
-    if let Err(error) = ProxmoxImage::of(pool) {
-        problems.add(&key("image"), error.to_string());
-    }
-    if pool.disk_or_default() < 4 << 30 {
-        problems.add(&key("disk"), "a system disk needs at least 4GiB");
-    }
-    let disks = pool.disks.as_deref().unwrap_or_default();
-    if disks.len() > MOST_DISKS || disks.iter().any(|disk| disk.size.0 == 0) {
-        problems.add(&key("disks"), format!("a machine has at most {MOST_DISKS} further disks, none of size 0"));
     }
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use engine::Finding;
 use workloads::check::Report;
 
-use super::{repository_path, summary};
+use super::summary;
+use super::summary::repository_path;
 use crate::output::words::{printable, some};
 
 pub fn render(report: &Report, prefix: &Path, strict: bool) -> String {

@@ -8,18 +8,18 @@ mod sarif;
 mod summary;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use engine::Finding;
 use project::Project;
 use semver::Version;
 use workloads::check::{Base, Request};
 use workloads::rules::Overrides;
 
-use crate::args::Format;
 use crate::context::Context;
-use crate::{Exit, output, report};
+use crate::exit::Exit;
+use crate::global::Format;
+use crate::{output, report};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -91,17 +91,4 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 fn version(text: &str) -> Result<Version, String> {
     let version = text.strip_prefix('v').unwrap_or(text).parse();
     version.map_err(|_| format!("expected a full version, such as {}", project::DEFAULT_KUBERNETES))
-}
-
-/// The file of `finding` from the top of the repository, where the project is at `prefix`.
-fn repository_path(finding: &Finding, prefix: &Path) -> Option<String> {
-    let mut path = PathBuf::new();
-    for part in &prefix.join(finding.file.as_ref()?) {
-        if part == ".." {
-            path.pop();
-        } else if part != "." {
-            path.push(part);
-        }
-    }
-    Some(path.to_string_lossy().into_owned())
 }

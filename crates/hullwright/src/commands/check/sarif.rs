@@ -7,7 +7,8 @@ use engine::Finding;
 use serde_json::{Value, json};
 use workloads::check::Report;
 
-use super::{repository_path, summary};
+use super::summary;
+use super::summary::repository_path;
 
 pub fn render(report: &Report, prefix: &Path) -> Value {
     let used: BTreeSet<_> = report.findings.iter().map(|finding| finding.rule.as_str()).collect();

@@ -1,6 +1,7 @@
 //! The sentences that all formats share.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use engine::Finding;
 use workloads::check::{ObjectDiff, Report, Status, UnitReport};
@@ -134,4 +135,17 @@ pub fn merged(report: &Report) -> Vec<Finding> {
         }
     };
     report.findings.chunk_by(same).map(merge).collect()
+}
+
+/// The file of `finding` from the top of the repository, where the project is at `prefix`.
+pub fn repository_path(finding: &Finding, prefix: &Path) -> Option<String> {
+    let mut path = PathBuf::new();
+    for part in &prefix.join(finding.file.as_ref()?) {
+        if part == ".." {
+            path.pop();
+        } else if part != "." {
+            path.push(part);
+        }
+    }
+    Some(path.to_string_lossy().into_owned())
 }

@@ -24,7 +24,7 @@ impl Executor<'_> {
         progress.say("waiting for the API servers to write with the key, which takes up to a minute");
         on_each(&ours, async |node| nodes.start_encrypting(&self.host(&node.machine.name)?, node).await).await?;
 
-        progress.say("storing the Secrets anew");
+        progress.say("rewriting the Secrets");
         let mut left = nodes.unencrypted_secrets(&etcd).await?;
         for _ in 0..REWRITES {
             if !left.is_empty() {

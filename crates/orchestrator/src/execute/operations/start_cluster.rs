@@ -41,7 +41,7 @@ impl Executor<'_> {
             Err(error) if error.is::<GaveUp>() || error.is::<Exited>() => {
                 let answering = specs.iter().filter(|spec| hosts.iter().any(|host| host.name == spec.machine.name));
                 try_join_all(answering.map(|spec| self.recover(spec, progress))).await?;
-                let lost = "the cluster is down; if most control planes are lost for good, `destroy` it and `restore` a backup";
+                let lost = "the cluster is down; if most control planes are permanently lost, `destroy` it and `restore` a backup";
                 await_api(API_LIMIT)
                     .await
                     .map_err(|error| if error.is::<GaveUp>() { error.context(lost) } else { error })?;

@@ -1,17 +1,13 @@
-//! Checks of the floating endpoint, and of the settings that are passed through to kubeadm and the kubelet.
-
-use std::time::Duration;
+//! Checks the endpoint, and the settings that go to kubeadm and the kubelet.
 
 use serde_json::Value;
 use yaml::{Segment, path};
 
 use crate::problem::{Problems, is_label};
-use crate::{Provider, Spec};
-
-/// How long before they expire certificates are renewed.
-pub const RENEWAL_MARGIN: Duration = Duration::from_secs(60 * 24 * 3600);
+use crate::{Provider, RENEWAL_MARGIN, Spec};
 
 const FIXED: &str = "hullwright rests on its own value; remove it";
+
 /// What hullwright sets itself, with what to write instead.
 const RESERVED: [(&str, &str); 14] = [
     ("kubeadm/apiVersion", FIXED),
@@ -31,7 +27,7 @@ const RESERVED: [(&str, &str); 14] = [
 ];
 
 impl Spec {
-    pub(super) fn validate_endpoint(&self, problems: &mut Problems) {
+    pub(crate) fn validate_endpoint(&self, problems: &mut Problems) {
         let (kubernetes, here) = (&self.kubernetes, path!["kubernetes", "endpoint"]);
         let Some(endpoint) = kubernetes.endpoint else { return };
         let is_balanced = self.addons.balancer_addresses().iter().any(|range| range.contains(endpoint));
@@ -52,7 +48,7 @@ impl Spec {
         }
     }
 
-    pub(super) fn validate_passed_through(&self, problems: &mut Problems) {
+    pub(crate) fn validate_passed_through(&self, problems: &mut Problems) {
         let kubernetes = &self.kubernetes;
         let written = serde_json::json!({"kubeadm": kubernetes.kubeadm, "kubelet": kubernetes.kubelet});
         for (key, hint) in RESERVED.into_iter().filter(|(key, _)| written.pointer(&format!("/{key}")).is_some()) {

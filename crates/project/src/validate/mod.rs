@@ -1,0 +1,13 @@
+//! What a project file must mean, beyond its types. Each check adds to the `Problems` of the whole file.
+
+mod addons;
+mod addresses;
+mod artifacts;
+mod control_plane;
+mod kubernetes;
+mod limits;
+mod machines;
+mod nodes;
+mod providers;
+mod spec;
+mod stacks;
