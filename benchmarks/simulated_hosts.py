@@ -1,7 +1,7 @@
 """Hosts that exist only in memory, behind an `ssh` of ours, and a slow link to their cluster's real API server.
 
-A host recognises hullwright's scripts and runs none: it keeps the files that they write, reports those as its facts,
-and registers a Ready node where kubeadm would. A script that it does not know fails.
+A host reads the calls that hullwright's scripts end with, and runs none: it keeps the files that they write, reports
+those as its facts, and registers a Ready node where kubeadm would. A script that it does not know fails.
 """
 
 import asyncio
@@ -32,7 +32,8 @@ read -r outcome <&3
 cat <&3 >&2
 exit 1
 """
-WRITE = re.compile(r"printf %s '([^']*)' \| base64 -d >(\S+)\.new")
+# As `programs::Script` writes a variable or a call.
+STATEMENT = re.compile(r"^(\w+)=?((?: |'[^']*'|\\')*)$", re.MULTILINE)
 NOTES = {name: f"/etc/hullwright/{name}" for name in ("artifacts", "membership", "version", "control-plane")}
 SYSTEM = "/api/v1/namespaces/kube-system"
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -80,8 +81,8 @@ class Host:
     files: dict[str, str] = field(default_factory=dict)
     records: dict[str, str] = field(default_factory=dict)
 
-    def survey(self) -> list[str]:
-        fit = "system debian 13,processor amd64,systemd yes,memory-cgroup yes,cores 4,memory-kib 8000000"
+    def preflight_facts(self) -> list[str]:
+        fit = "system debian 13,architecture amd64,systemd yes,memory-cgroup yes,cores 4,memory-kib 8000000"
         own = f"clock {int(time.time())},identity {self.address},addresses {self.address},free-kib 90000000"
         records = [f"{name} {text}" for name, text in self.records.items()]
         return [*fit.split(","), *own.split(","), "host-key ssh-ed25519 AAAA", *records]
@@ -129,30 +130,43 @@ class Host:
         self.send("PATCH", f"{deployment}/status", {"status": available})
         self.run_pod("coredns", json.loads(answer[1])["spec"]["template"])
 
+    async def form(self, inputs: dict[str, list[str]]) -> None:
+        self.files[NOTES["membership"]] = "member"
+        self.files[NOTES["version"]] = inputs["version"][0]
+        self.files["/etc/hullwright/api-address"] = inputs["api_host"][0] + "\n"
+        if inputs["is_control_plane"] == ["true"]:
+            self.files[NOTES["control-plane"]] = inputs["settings_digest"][0]
+        await asyncio.to_thread(self.become_node)
+
     async def answer(self, command: str, script: str) -> list[str]:
-        written = {path: base64.b64decode(content).decode() for content, path in WRITE.findall(script)}
+        tail = script.partition("# Inputs and calls\n")[2]
+        statements = [(name, shlex.split(words)) for name, words in STATEMENT.findall(tail)]
+        calls = dict(statements)
+        written = {it[0]: base64.b64decode(it[1]).decode() for name, it in statements if name == "write_managed_file"}
+        written |= {it[0]: it[2] for name, it in statements if name == "write_file"}
         self.files.update(written)
-        if "say clock" in script:
-            return self.survey()
-        if "kubeadm init --skip-token-print" in script:
+        if "preflight_facts" in calls:
+            return self.preflight_facts()
+        if "init_cluster" in calls:
             await asyncio.to_thread(self.install_kube_proxy)
-            await asyncio.to_thread(self.become_node)
-            return [*self.facts(), "hullwright-kubeconfig-follows", self.server.kubeconfig()]
-        if "fact booted" in script:
+            await self.form(calls)
+            return [*self.facts(), *calls["echo"], self.server.kubeconfig()]
+        if "node_facts" in calls:
             return self.facts()
-        if "--print-manifest" in script:
+        if "--print-manifest" in calls.get("init_phase", []):
             threading.Thread(target=self.run_dns, daemon=True).start()
             return [f"--- {json.dumps(document)}" for document in DNS]
-        if "cat /etc/kubernetes/admin.conf" in script and NOTES["membership"] in self.files:
+        if calls.get("cat") == ["/etc/kubernetes/admin.conf"] and NOTES["membership"] in self.files:
             return [self.server.kubeconfig()]
-        if claim := re.search(r"^claim=(.*)", script, re.MULTILINE):
-            self.records["claim"] = shlex.split(claim[1])[0]
-        elif roster := re.search(r"'(\{.*)' >roster\.new", script):
-            self.records["roster"] = roster[1]
-        elif NOTES["membership"] in written:
-            await asyncio.to_thread(self.become_node)
-        elif not written and "/usr/local/bin/kube" not in command:
-            raise ValueError(f"the simulated host does not know this: {command}\n{script}")
+        if "claim_host" in calls:
+            self.records["claim"] = calls["claim_host"][0]
+        elif "write_record" in calls:
+            name, text = calls["write_record"]
+            self.records[name] = text
+        elif "join_cluster" in calls:
+            await self.form(calls)
+        elif not written and "receive_file" not in command:
+            raise ValueError(f"the simulated host does not know this: {command}\n{tail or script}")
         return []
 
 

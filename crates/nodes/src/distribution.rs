@@ -26,7 +26,7 @@ pub trait Distribution: Drift {
     /// Asks the machine about itself.
     async fn facts(&self, host: &Host, moment: Moment) -> Result<Facts>;
 
-    /// Mends the drift of the machine's runtime. Running pods keep running.
+    /// Fixes the drift of the machine's runtime. Running pods keep running.
     async fn set_up(&self, host: &Host, node: &NodeSettings, facts: &Facts, progress: &Progress) -> Result<()>;
 
     /// Forms the cluster on the machine. Returns its new facts and the administrator's kubeconfig.

@@ -1,24 +1,22 @@
 //! The files that hullwright keeps on a node.
 
-use std::fmt::Write;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use model::Facts;
+use programs::Script;
+
+pub(crate) const FUNCTIONS: &str = include_str!("files.sh");
 
 pub(crate) const CONTAINERD: &str = "containerd.service";
 pub(crate) const KUBELET: &str = "kubelet.service";
 pub(crate) const NETWORK: &str = "hullwright-network.service";
 pub(crate) const ENDPOINT: &str = "hullwright-endpoint.service";
+pub(crate) const FIREWALL: &str = "hullwright-ports.service";
 
 pub(crate) const KUBELET_UNIT: &str = "/etc/systemd/system/kubelet.service";
 pub(crate) const KUBELET_CONFIG: &str = "/etc/hullwright/kubelet.conf.d/10-hullwright.conf";
 pub(crate) const NETWORK_UNIT: &str = "/etc/systemd/system/hullwright-network.service";
 pub(crate) const NETWORK_SCRIPT: &str = "/etc/hullwright/network.sh";
-pub(crate) const NETWORKD_CONFIG: &str = "/etc/systemd/networkd.conf.d/hullwright.conf";
-pub(crate) const CNI_SCRIPT: &str = "/etc/hullwright/cni.sh";
-pub(crate) const CNI_UNIT: &str = "/etc/systemd/system/hullwright-cni.service";
-pub(crate) const CNI_PATH_UNIT: &str = "/etc/systemd/system/hullwright-cni.path";
 pub(crate) const NETWORK_RULES: &str = "/etc/hullwright/network.nft";
 pub(crate) const ROUTES: &str = "/etc/hullwright/routes";
 pub(crate) const CNI_CONFIG: &str = "/etc/cni/net.d/10-hullwright.conflist";
@@ -27,7 +25,10 @@ pub(crate) const RECORD: &str = "/etc/hullwright/node.json";
 pub(crate) const API_ADDRESS: &str = "/etc/hullwright/api-address";
 pub(crate) const ENDPOINT_UNIT: &str = "/etc/systemd/system/hullwright-endpoint.service";
 pub(crate) const ENDPOINT_SCRIPT: &str = "/etc/hullwright/endpoint.sh";
-pub(crate) const ALL: [&str; 16] = [
+pub(crate) const FIREWALL_RULES: &str = "/etc/hullwright/ports.nft";
+pub(crate) const FIREWALL_UNIT: &str = "/etc/systemd/system/hullwright-ports.service";
+/// Those whose digests are among the facts, besides the operating system's.
+pub(crate) const ALL: [&str; 14] = [
     API_ADDRESS,
     ENDPOINT_UNIT,
     ENDPOINT_SCRIPT,
@@ -35,19 +36,14 @@ pub(crate) const ALL: [&str; 16] = [
     KUBELET_CONFIG,
     NETWORK_UNIT,
     NETWORK_SCRIPT,
-    NETWORKD_CONFIG,
-    CNI_SCRIPT,
-    CNI_UNIT,
-    CNI_PATH_UNIT,
     NETWORK_RULES,
     ROUTES,
     CNI_CONFIG,
     AUTHORIZED_KEYS,
     RECORD,
+    FIREWALL_RULES,
+    FIREWALL_UNIT,
 ];
-
-/// Goes first in every script that changes a node: one from a run that was killed may still be at work.
-pub(crate) const EXCLUSIVELY: &str = "exec 9>/run/hullwright.lock; flock 9; umask 022\n";
 
 /// A file as it should be.
 #[derive(Debug, Clone)]
@@ -68,35 +64,9 @@ impl File {
     }
 }
 
-/// A command that replaces `path` with `content` at once. `printf` is built in, so no argument list shows it.
-pub(crate) fn write(path: &str, content: &str, mode: &str) -> String {
-    let receive = receive(&format!("printf %s '{}' | base64 -d", STANDARD.encode(content)), path, mode);
-    format!("{receive}; mv {path}.new {path}\n")
-}
-
-/// A command that puts the output of `source` in `PATH.new`. The `install` of uutils cannot read it from a pipe.
-pub(crate) fn receive(source: &str, path: &str, mode: &str) -> String {
-    let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
-    format!(
-        "(umask 022; [ -d {folder} ] || mkdir -p {folder}; umask 077; {source} >{path}.new); chmod {mode} {path}.new"
-    )
-}
-
-/// Commands that write `files`. Readers are marked stale first, so that a cut-off run still owes their restart.
-pub(crate) fn write_all<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
-    let mut script = "mkdir -p /etc/hullwright/stale\n".to_owned();
-    for file in files {
-        if let Some(unit) = file.reader {
-            let _ = writeln!(script, ": >/etc/hullwright/stale/{unit}");
-        }
-        script += &write(file.path, &file.content, "644");
-    }
-    script
-}
-
-/// A command that gives `unit` the `verb` of systemctl if it is stale.
-pub(crate) fn refresh(unit: &str, verb: &str) -> String {
-    format!(
-        "if [ -e /etc/hullwright/stale/{unit} ]; then systemctl {verb} {unit}; rm /etc/hullwright/stale/{unit}; fi\n"
-    )
+/// `script`, which goes on to write `files`.
+pub(crate) fn write_all<'a>(script: Script, files: impl IntoIterator<Item = &'a File>) -> Script {
+    files.into_iter().fold(script, |script, File { path, content, reader }| {
+        script.call("write_managed_file", &[path, &STANDARD.encode(content), reader.unwrap_or_default()])
+    })
 }

@@ -134,11 +134,6 @@ impl Host {
         self.finish(|| self.as_root(purpose, &words).stdin_pipe(input.clone()).timeout(timeout)).await
     }
 
-    /// Lines for a script that set `account` and `home` to those of the SSH user.
-    pub fn account_variables(&self) -> String {
-        format!("account={}\nhome=$(getent passwd \"$account\" | cut -d: -f6)\n", shell_words::quote(&self.user))
-    }
-
     /// A call of the program and arguments in `words`, as root.
     pub fn as_root(&self, purpose: &str, words: &[&str]) -> Command {
         let sudo = if self.user == "root" { "" } else { "sudo -n " };

@@ -9,14 +9,6 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result};
 use system::log::Call;
 
-/// Reads process ids until its input ends, which happens however this process ends, SIGKILL included.
-/// A program that was just killed may still be writing, hence the further tries.
-const KEEPER: &str = r#"
-while read -r pid; do pids="$pids $pid"; done
-[ -z "$pids" ] || kill -KILL $pids
-for try in 1 2 3 4 5 6 7 8 9 10; do rm -rf -- "$1" && break; sleep 0.2; done
-"#;
-
 /// Dropping it ends the programs and removes the folder. So does the death of this process.
 #[derive(Debug)]
 pub struct Scratch {
@@ -34,7 +26,7 @@ impl Scratch {
             .tempdir()?;
         let path = fs_err::canonicalize(folder.path())?;
         let keeper = Command::new("/bin/sh")
-            .args(["-c", KEEPER, "hullwright-keeper"])
+            .args(["-c", include_str!("keeper.sh"), "hullwright-keeper"])
             .arg(&path)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -17,9 +17,6 @@ pub use keys::{Keys, is_host_key};
 pub use local::{Local, Stray};
 pub use provider::*;
 
-/// Commands that overwrite the cluster's keys on a machine whose disk outlasts its node.
-const SHRED: &str = include_str!("shred.sh");
-
 /// The provider that `context` names. It talks to nothing yet.
 pub fn open(context: Context) -> Result<Box<dyn Provider>> {
     use project::Provider::*;

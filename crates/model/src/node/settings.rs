@@ -13,6 +13,8 @@ use serde_json::{Map, Value};
 
 use crate::NodeMetadata;
 
+/// Where every API server listens.
+pub const API_PORT: u16 = 6443;
 const BRIDGE: &str = "bridge";
 
 /// What all nodes of a cluster must agree on.

@@ -13,13 +13,12 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+use model::API_PORT;
 use programs::{Host, Unreachable};
 use serde_json::{Value, json};
 use system::{Probe, wait_until};
 
-use super::Api;
-use super::{FIELD_MANAGER, gone_is_fine, plainly};
-use crate::kubeadm::API_PORT;
+use super::{Api, FIELD_MANAGER, gone_is_fine, plainly};
 
 const SERVICE: &str = "hullwright-probe";
 const LABEL: &str = "hullwright/probe";

@@ -2,25 +2,22 @@
 
 mod archive;
 mod base;
+mod feed;
 mod packages;
 mod upstream;
-
-use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use engine::Progress;
 use model::{Facts, NodeSettings, Source};
-use programs::{Host, NODE_PROGRAMS, Programs};
+use programs::{Host, Programs};
 use project::{Project, Role};
 use semver::Version;
 use serde_json::{Value, json};
 
+use self::feed::Feed;
 pub use self::packages::BUSYBOX_IMAGE;
 use self::packages::Packages;
 use self::upstream::Upstream;
-use crate::files;
-
-const ID_FILE: &str = "/etc/hullwright/artifacts";
 
 /// What a node that has the artifacts of `version` holds in `/etc/hullwright/artifacts`.
 pub fn id(source: &Source, version: &Version) -> String {
@@ -43,38 +40,6 @@ pub(crate) fn pull_policy(source: &Source) -> &'static str {
 
 pub(crate) fn pause_image(source: &Source, version: &Version) -> String {
     if source.is_upstream() { upstream::pause_image(version) } else { packages::PAUSE_IMAGE.to_owned() }
-}
-
-/// A file, and the shell command that takes it as input on a node where containerd runs.
-#[derive(Debug, Clone)]
-pub struct Feed {
-    /// On this host.
-    pub file: PathBuf,
-    /// On the node.
-    pub command: String,
-}
-
-impl Feed {
-    fn install(file: &Path, mode: &str, target: &str) -> Self {
-        // A cut connection looks like the end of the file, and half a kubelet must not replace a whole one.
-        let size = file.metadata().map_or(0, |file| file.len());
-        let receive = files::receive("cat", target, mode);
-        let command = format!("{receive}; [ $(stat -c %s {target}.new) = {size} ]; mv {target}.new {target}");
-        Self { file: file.to_owned(), command }
-    }
-
-    /// `files` are the [`NODE_PROGRAMS`].
-    fn programs(files: &[PathBuf]) -> Vec<Self> {
-        let named = files.iter().zip(NODE_PROGRAMS);
-        named.map(|(file, part)| Self::install(file, "755", &format!("/usr/local/bin/{}", part.name()))).collect()
-    }
-
-    async fn send_all(host: &Host, feeds: Vec<Self>) -> Result<()> {
-        for feed in feeds {
-            host.feed(&feed.file, &feed.command).await?;
-        }
-        Ok(())
-    }
 }
 
 /// All that nodes of one Kubernetes version are sent. It holds no keys.

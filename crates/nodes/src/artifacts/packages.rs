@@ -12,7 +12,8 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::archive::{self, Image, Layer};
-use super::{Feed, base};
+use super::base;
+use super::feed::{Feed, ID_FILE};
 
 /// A name that never resolves, so that no node asks a registry for an image of ours.
 const REPOSITORY: &str = "hullwright.invalid";
@@ -67,18 +68,13 @@ impl Packages {
         Ok(packages)
     }
 
-    /// What a node of `role` is sent, in order. The id goes last, as the proof that all else arrived.
+    /// What a node of `role` is sent, in order.
     pub fn feeds(&self, role: Role) -> Vec<Feed> {
-        // Pinned, because the kubelet could never pull an image back after collecting it.
-        let command = format!(
-            "export CONTAINERD_NAMESPACE=k8s.io; ctr images import - >/dev/null
-            ctr images list -q | grep ^{REPOSITORY}/ | xargs -I@ ctr images label @ io.cri-containerd.pinned=pinned >/dev/null"
-        );
-        let import = |name| Feed { file: self.folder.join(name), command: command.clone() };
+        let import = |name| Feed::new(&self.folder.join(name), "receive_images", &[REPOSITORY]);
         let mut feeds = Feed::programs(&self.node_programs);
         feeds.push(import(NODE_IMAGES));
         feeds.extend((role == Role::ControlPlane).then(|| import(CONTROL_PLANE_IMAGES)));
-        feeds.push(Feed::install(&self.folder.join("id"), "644", super::ID_FILE));
+        feeds.push(Feed::install(&self.folder.join("id"), "644", ID_FILE));
         feeds
     }
 }

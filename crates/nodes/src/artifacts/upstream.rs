@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use programs::{Host, Programs};
+use programs::{Host, Programs, Script};
 use project::{Project, Provider, Release};
 use semver::Version;
 
-use super::{Feed, ID_FILE};
+use super::feed::{Feed, ID_FILE};
 use crate::files;
 
 /// The one that kubeadm of `version` lists. The registry's name stays, also with a mirror.
@@ -43,9 +43,9 @@ impl Upstream {
         Ok(Feed::programs(&files))
     }
 
-    /// The id goes last, as the proof that all else arrived.
     pub async fn deliver(&self, host: &Host, architecture: &str, id: &str) -> Result<()> {
         Feed::send_all(host, self.feeds(architecture).await?).await?;
-        host.run("record the artifacts", &files::write(ID_FILE, id, "644"), Duration::from_secs(60)).await.map(drop)
+        let script = Script::new(&[files::FUNCTIONS]).call("write_file", &[ID_FILE, "644", id]);
+        host.run("record the artifacts", &script, Duration::from_secs(60)).await.map(drop)
     }
 }

@@ -15,7 +15,6 @@ use project::Project;
 use yaml::path;
 
 pub use inventory::{Inventory, Member};
-pub(crate) use record::FACTS;
 pub use record::Ledger;
 
 const RULE: &str = "playbook";

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::DeleteParams;
 use model::{Fingerprint, PlaybookRecord};
-use programs::Host;
+use programs::{Host, Script};
 use serde_json::{Value, json};
 
 use super::inputs::Inputs;
@@ -17,10 +17,6 @@ use crate::files;
 const FOLDER: &str = "/etc/hullwright/playbooks";
 const KEY: &str = "record";
 const LIMIT: Duration = Duration::from_secs(60);
-
-/// Lines of the facts script.
-pub(crate) const FACTS: &str =
-    r#"for file in /etc/hullwright/playbooks/*.json; do content "playbook/${file##*/}" "$file"; done"#;
 
 impl Playbook<'_> {
     /// What it would run with now.
@@ -60,10 +56,10 @@ impl Ledger {
     pub async fn write(&self, playbook: &Playbook<'_>, record: &PlaybookRecord) -> Result<()> {
         let text = serde_json::to_string(record)?;
         match self {
-            Self::Machine(host) => host
-                .run("record the playbook's run", &files::write(&file(playbook), &text, "600"), LIMIT)
-                .await
-                .map(drop),
+            Self::Machine(host) => {
+                let script = Script::new(&[files::FUNCTIONS]).call("write_file", &[&file(playbook), "600", &text]);
+                host.run("record the playbook's run", &script, LIMIT).await.map(drop)
+            }
             Self::Cluster(api) => {
                 let metadata = json!({"name": secret_name(playbook), "namespace": SYSTEM_NAMESPACE});
                 api.apply(
@@ -79,7 +75,8 @@ impl Ledger {
     pub async fn erase(&self, playbook: &Playbook<'_>) -> Result<()> {
         match self {
             Self::Machine(host) => {
-                host.run("forget the playbook's run", &format!("rm -f {}", file(playbook)), LIMIT).await.map(drop)
+                let script = Script::new(&[]).call("rm", &["-f", &file(playbook)]);
+                host.run("forget the playbook's run", &script, LIMIT).await.map(drop)
             }
             Self::Cluster(api) => {
                 let (secrets, name, at_once) = (api.system::<Secret>(), secret_name(playbook), DeleteParams::default());

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
-use model::{Instance, Membership};
-use nodes::API_PORT;
+use model::{Instance, Membership, API_PORT};
 use nodes::api::{ABSENCE_LIMIT, Api};
 use programs::Host;
 use project::Role;

@@ -77,7 +77,7 @@ impl Environment {
             seen.machines.values().filter(|one| one.instance.power == Power::Running && seen.site != Site::Down);
         for machine in running {
             let host = self.host_of(&machine.instance);
-            let read = format!(r#"{}cat "$home/.ssh/authorized_keys" || true"#, host.account_variables());
+            let read = programs::Script::new(&[]).call("authorized_keys_of", &[&host.user]);
             if let Ok(authorized) = host.run("read authorized_keys", &read, Duration::from_secs(30)).await {
                 self.keys.learn_identity(&authorized)?;
                 return Ok(true);

@@ -14,12 +14,6 @@ use super::network::runtime_folder;
 use super::records::MachineRecord;
 use super::{host, spec};
 
-/// The disk is mounted in a namespace that only the container keeps, so the host never has a mount to clean up.
-/// The container inherits runc's streams, so these go to a file.
-const MOUNT_AND_CREATE: &str = r#"layers=$1; shift
-mount -t overlay overlay -o "lowerdir=$layers,upperdir=upper,workdir=work" rootfs
-exec "$@" </dev/null >console.log 2>&1"#;
-
 #[derive(Deserialize)]
 struct State {
     status: String,
@@ -83,7 +77,7 @@ impl Container {
         let layers = std::env::join_paths(layers)?;
         // A session of its own keeps the terminal's Ctrl-C and hang-up from the machine.
         let wrapper = Command::new("setsid")
-            .args(["--wait", "unshare", "--mount", "sh", "-ec", MOUNT_AND_CREATE, "sh"])
+            .args(["--wait", "unshare", "--mount", "sh", "-c", include_str!("create.sh"), "sh"])
             .arg(layers);
         let created = wrapper
             .arg(system_path("runc"))

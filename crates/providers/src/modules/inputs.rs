@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result};
 use ipnet::Ipv4Net;
-use model::{Impact, Pending};
+use model::{API_PORT, Impact, Pending};
 use project::{Bytes, Machine, Port, Project, Role, SecretRef};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use super::kind::Kind;
 
 pub(super) const SSH_PORT: u16 = 22;
-const API_PORT: u16 = 6443;
 const GIB: u64 = 1 << 30;
 /// The default in `hcl/azure/machine.tf`.
 const AZURE_IMAGE: &str = "Debian:debian-13:13-gen2:latest";

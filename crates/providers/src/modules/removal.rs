@@ -10,7 +10,6 @@ use super::changes::failures;
 use super::kind::Kind;
 use super::record::{Machine, Made, Record};
 use super::{Modules, reach};
-use crate::SHRED;
 use crate::tofu::{Applied, Goal, Tofu};
 
 /// How the resources end that are a machine itself.
@@ -55,8 +54,9 @@ impl Modules {
     async fn shred_keys(&self, machine: &Machine, progress: &Progress) -> Result<()> {
         let Some(found) = self.found(machine).await? else { return Ok(()) };
         let host = self.root.context.keys.host(&found);
+        let script = programs::Script::new(&[include_str!("../shred.sh")]).call("shred_keys", &[]);
         let shredded = match reach::greets(host.address).await {
-            true => host.run("overwrite the cluster's keys", SHRED, SHRED_LIMIT).await.map(drop),
+            true => host.run("overwrite the cluster's keys", &script, SHRED_LIMIT).await.map(drop),
             false => Err(anyhow::anyhow!("SSH does not answer at {}", host.address)),
         };
         // One that is dead or broken must still be able to go.

@@ -38,7 +38,7 @@ fn those<const N: usize>(checks: [(bool, String, &'static str); N]) -> Vec<Fault
 }
 
 fn system(survey: &Survey, spec: &Spec) -> Vec<Fault> {
-    let (system, processor, skew) = (survey.text("system"), survey.text("processor"), survey.skew);
+    let (system, processor, skew) = (survey.text("system"), survey.text("architecture"), survey.skew);
     let free = survey.number::<u64>("free-kib").unwrap_or(0).saturating_mul(1024);
     let has_packages = spec.artifacts() == Artifacts::Packages;
     those([
@@ -140,7 +140,7 @@ mod tests {
 
     use super::*;
 
-    const FIT: &str = "clock 1000\nsystem ubuntu 24.04\nprocessor arm64\nsystemd yes\nmemory-cgroup yes\ncores 4
+    const FIT: &str = "clock 1000\nsystem ubuntu 24.04\narchitecture arm64\nsystemd yes\nmemory-cgroup yes\ncores 4
 memory-kib 4000000\nfree-kib 9000000\nhost-key ssh-ed25519 AAAA\nlistening 0016\naddresses 192.0.2.7 fd00::7
 connection ::1 50000 ::1 22\n";
 
@@ -164,7 +164,7 @@ connection ::1 50000 ::1 22\n";
         for (line, fault) in [
             ("system debian 11", "runs debian 11"),
             ("system fedora 42", "runs fedora 42"),
-            ("processor armhf", "for armhf"),
+            ("architecture armhf", "for armhf"),
             ("clock 900", "90 s behind"),
             ("clock 1100", "90 s ahead"),
             ("free-kib 1024", "only 1.0 MiB free"),
@@ -185,7 +185,7 @@ connection ::1 50000 ::1 22\n";
     #[test]
     fn the_packaged_kube_proxy_needs_a_recent_nft() {
         for (system, has_proxy, count) in [("debian 12", true, 1), ("debian 12", false, 0), ("debian 13", true, 0)] {
-            let lines = format!("system {system}\nprocessor amd64\n{FIT}");
+            let lines = format!("system {system}\narchitecture amd64\n{FIT}");
             let found = faults_with(&lines, Role::Worker, json!({"artifacts": "packages", "kubeProxy": has_proxy}));
             assert!(found.len() == count && found.iter().all(|it| it.contains("nft crashes")), "{system}: {found:?}");
         }

@@ -17,12 +17,11 @@ use futures::future::try_join_all;
 use model::{Capabilities, Instance, Site, Tags};
 use programs::{Host, Unreachable, find_on_path};
 use project::{Artifacts, Role, SshProvider};
-use shell_words::quote;
 use tokio::sync::{Mutex, Semaphore};
 
 use self::census::{Census, Known};
-use self::roster::{Claim, Member, Roster, decode, encode, rewrite, while_claimed};
-use crate::{Context, Inventory, Preload, Provider, SHRED, UserData};
+use self::roster::{Claim, Member, Roster, decode, encode, while_claimed};
+use crate::{Context, Inventory, Preload, Provider, UserData};
 
 const ROSTER: &str = "hosts.json";
 const PARALLEL: usize = 32;
@@ -96,7 +95,7 @@ impl Hosts {
         let keepers: Vec<_> =
             self.with_known(|known| known.values().filter(is_control_plane).cloned().collect()).await?;
         self.context.state.write(ROSTER, encode(&roster))?;
-        let script = while_claimed(&roster.cluster, &rewrite("roster", &roster));
+        let script = while_claimed(&roster.cluster).call("write_record", &["roster", &encode(&roster)]);
         let write = async |known: &Known| match known.host.run("write the list of hosts", &script, WRITE_LIMIT).await {
             // A control plane that is down must not keep the others from changing.
             Err(error) if error.is::<Unreachable>() => Ok(false),
@@ -107,8 +106,8 @@ impl Hosts {
         Ok(())
     }
 
-    fn claim(&self, member: &Member) -> Claim {
-        Claim { owner: self.context.owner.clone(), tags: member.tags.clone(), address: member.address }
+    fn claim(&self, member: &Member) -> String {
+        encode(&Claim { owner: self.context.owner.clone(), tags: member.tags.clone(), address: member.address })
     }
 
     fn is_abandoned(&self, name: &str) -> bool {
@@ -255,8 +254,7 @@ impl Provider for Hosts {
         let known = self.admit(Member { login: host.login.clone(), tags: tags.clone(), address }, &sighting).await?;
         // The rosters come first, so that no host ever carries a claim that they do not know of.
         self.record(name, Some(known.clone())).await?;
-        let (claim, account) = (encode(&self.claim(&known.member)), &known.host.user);
-        let script = format!("claim={}\naccount={}\n{}", quote(&claim), quote(account), include_str!("claim.sh"));
+        let script = roster::script().call("claim_host", &[&self.claim(&known.member), &known.host.user]);
         known.host.run("claim the host", &script, WRITE_LIMIT).await?;
         if tags.role == Role::ControlPlane {
             // Only with the claim does it take a roster.
@@ -270,7 +268,8 @@ impl Provider for Hosts {
         let mut known = self.known(&tags.name).await?.with_context(|| format!("{} does not exist", tags.name))?;
         if known.member.tags != *tags {
             known.member.tags = tags.clone();
-            let script = while_claimed(&self.context.owner.cluster, &rewrite("claim", &self.claim(&known.member)));
+            let script = while_claimed(&self.context.owner.cluster);
+            let script = script.call("write_record", &["claim", &self.claim(&known.member)]);
             known.host.run("update its claim", &script, WRITE_LIMIT).await?;
             self.record(&tags.name, Some(known.clone())).await?;
         }
@@ -280,7 +279,7 @@ impl Provider for Hosts {
     async fn delete(&self, name: &str, progress: &Progress) -> Result<()> {
         let Some(Known { member, host }) = self.known(name).await? else { return Ok(()) };
         progress.say(format!("resetting {}", member.login));
-        let reset = while_claimed(&self.context.owner.cluster, &[SHRED, include_str!("reset.sh")].concat());
+        let reset = while_claimed(&self.context.owner.cluster).call("reset_host", &[]);
         match host.run("reset the host", &reset, RESET_LIMIT).await {
             Err(error) if self.is_abandoned(name) => {
                 progress.say(format!("{} is abandoned as it is: {error}", member.login));

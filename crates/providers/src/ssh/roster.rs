@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use anyhow::Result;
 use model::Tags;
+use programs::Script;
 use project::Login;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,6 @@ use serde_json::json;
 use crate::{Owner, stored};
 
 const FORMAT: u32 = 1;
-const FOLDER: &str = "/var/lib/hullwright-host";
 
 /// What a host of a cluster carries.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,16 +48,14 @@ pub(super) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     stored::decode(text, FORMAT)
 }
 
-/// A script that runs `commands` alone on the host, and only while it is the cluster's.
-pub(super) fn while_claimed(cluster: &str, commands: &str) -> String {
-    let mark = shell_words::quote(&format!("\"cluster\":{}", json!(cluster))).into_owned();
-    format!("exec 9>/run/hullwright.lock; flock 9\ngrep -qsF {mark} {FOLDER}/claim.json || exit 0\n{commands}")
+/// The functions that claim and reset a host.
+pub(super) fn script() -> Script {
+    Script::new(&[include_str!("claim.sh"), include_str!("../shred.sh"), include_str!("reset.sh")])
 }
 
-/// Commands that replace the host's `claim` or `roster` at once.
-pub(super) fn rewrite(name: &str, record: &impl Serialize) -> String {
-    let content = shell_words::quote(&encode(record)).into_owned();
-    format!("cd {FOLDER}; printf '%s\\n' {content} >{name}.new; sync {name}.new; mv {name}.new {name}.json")
+/// A script whose calls run alone on the host, and only while it is the cluster's.
+pub(super) fn while_claimed(cluster: &str) -> Script {
+    script().call("require_claim", &[&format!("\"cluster\":{}", json!(cluster))])
 }
 
 #[cfg(test)]

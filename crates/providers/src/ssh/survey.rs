@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use programs::{Host, NODE_ARCHITECTURES};
+use programs::{Host, NODE_ARCHITECTURES, Script};
 
 use super::roster::{Claim, Roster, decode};
 
@@ -22,8 +22,8 @@ pub(super) struct Survey {
 impl Survey {
     pub async fn of(host: &Host) -> Result<Self> {
         let now = || jiff::Timestamp::now().as_second();
-        let asked = now();
-        let lines = host.run("inspect the host", include_str!("survey.sh"), Duration::from_secs(60)).await?;
+        let (script, asked) = (Script::new(&[include_str!("survey.sh")]).call("preflight_facts", &[]), now());
+        let lines = host.run("inspect the host", &script, Duration::from_secs(60)).await?;
         Self::parse(&lines, asked, now())
     }
 
@@ -64,7 +64,7 @@ impl Survey {
 
     /// Its architecture, if Kubernetes' programs are fetched for it.
     pub fn architecture(&self) -> Option<&str> {
-        Some(self.text("processor")).filter(|processor| NODE_ARCHITECTURES.contains(processor))
+        Some(self.text("architecture")).filter(|processor| NODE_ARCHITECTURES.contains(processor))
     }
 
     pub fn listens_on(&self, port: u16) -> bool {

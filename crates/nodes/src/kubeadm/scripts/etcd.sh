@@ -1,0 +1,110 @@
+#!/bin/bash
+# etcd's own tools, run from its image, and backups.
+
+# Where snapshots pass through.
+snapshots=/etc/hullwright/snapshot
+etcd_pki=/etc/kubernetes/pki/etcd
+
+# Goes before the next three functions.
+use_running_etcd() {
+    etcd_image=$(sed -n 's/^ *image: //p' /etc/kubernetes/manifests/etcd.yaml)
+    install -d -m 700 $snapshots
+}
+
+in_etcd() {
+    ctr --namespace k8s.io run --rm --net-host --cgroup '' --mount "type=bind,src=$etcd_pki,dst=$etcd_pki,options=rbind:ro" \
+        --mount "type=bind,src=$snapshots,dst=$snapshots,options=rbind:rw" "$etcd_image" "hullwright-$$-$RANDOM" "$@"
+}
+
+etcdctl() {
+    in_etcd etcdctl --endpoints https://127.0.0.1:2379 --cacert $etcd_pki/ca.crt \
+        --cert $etcd_pki/healthcheck-client.crt --key $etcd_pki/healthcheck-client.key "$@"
+}
+
+restore_snapshot() {
+    # The official images of etcd 3.5 lack etcdutl, and the etcdctl of 3.6 no longer restores.
+    local program=etcdutl
+    in_etcd etcdutl version &>/dev/null || program=etcdctl
+    rm -rf $snapshots/data
+    # The jump in revisions makes every watcher of the old cluster list again.
+    in_etcd $program snapshot restore "$@" --data-dir $snapshots/data --bump-revision 1000000000 --mark-compacted
+}
+
+list_etcd_members() {
+    use_running_etcd
+    etcdctl member list --write-out json
+    etcdctl endpoint health --cluster --write-out json 2>/dev/null || true
+}
+
+compact_and_defragment() {
+    local revision
+    revision=$(etcdctl get none --write-out fields | sed -n 's/^"Revision" : //p') &&
+        etcdctl compact --command-timeout 5m --physical "$revision" && etcdctl defrag --command-timeout 5m
+}
+
+compact_etcd() {
+    begin_change
+    use_running_etcd
+    rm -rf /etc/kubernetes/tmp/kubeadm-backup-etcd-*
+    logged repeat compact_and_defragment
+}
+
+discard_snapshots_on_exit() { trap 'rm -rf "${snapshots:?}"/*' EXIT; }
+
+# Sets `shared_keys` to the arguments for tar that name the keys which this control plane shares with the others.
+find_shared_keys() {
+    local key
+    read -ra shared_keys <<<"-C /etc/kubernetes ${required_keys:?}"
+    for key in ${optional_keys:?}; do [ ! -e "/etc/kubernetes/$key" ] || shared_keys+=("$key"); done
+}
+
+print_shared_keys() {
+    find_shared_keys
+    tar -cf - "${shared_keys[@]}" | base64 -w0
+}
+
+# Prints a backup as a tar file, with $1 as its description.
+take_backup() {
+    local said
+    begin_change
+    use_running_etcd
+    discard_snapshots_on_exit
+    write_file $snapshots/backup.json 600 "$1"
+    # A member that is cut off from the others would give an old snapshot.
+    etcdctl endpoint health >&2
+    etcdctl snapshot save $snapshots/etcd.db >&2
+    # Only what restores is a backup.
+    said=$(restore_snapshot $snapshots/etcd.db 2>&1) || fail "it does not restore: ${said##*$'\n'}"
+    find_shared_keys
+    tar -cf - -C $snapshots backup.json "${shared_keys[@]}" -C $snapshots etcd.db
+}
+
+# Unpacks the files $@ of the backup on standard input.
+receive_backup() {
+    begin_change
+    discard_snapshots_on_exit
+    rm -rf "${snapshots:?}"/*
+    install -d -m 700 $snapshots
+    tar -xf - -C $snapshots "$@"
+    trap - EXIT
+}
+
+# Puts those files in place for `kubeadm init`.
+restore_backup() {
+    local peer=https://${address:?}:2380
+    mkdir -p /etc/kubernetes /var/lib/etcd
+    cp -a $snapshots/pki /etc/kubernetes/
+    etcd_image=$(kubeadm config images list --config "${kubeadm_yaml:?}" | grep /etcd:)
+    pull_kubernetes_images
+    logged restore_snapshot $snapshots/etcd.db --name "${node_name:?}" --initial-cluster "$node_name=$peer" \
+        --initial-advertise-peer-urls "$peer"
+    chmod 700 /var/lib/etcd
+    mv $snapshots/data/member /var/lib/etcd/
+}
+
+# Usage: keep_backup_key PATH KEY
+keep_backup_key() {
+    [ ! -e "$1" ] || return 0
+    write_file "$1" 600 "$2"
+    sync "$1"
+}
