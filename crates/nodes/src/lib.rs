@@ -6,8 +6,9 @@ mod distribution;
 mod files;
 mod kubeadm;
 mod os;
-pub mod playbook;
+mod playbook_records;
 
 pub use artifacts::{Artifacts, BUSYBOX_IMAGE};
 pub use distribution::{Distribution, Moment};
 pub use kubeadm::{Kubeadm, admin_kubeconfig, backup, facts};
+pub use playbook_records::RecordStore;

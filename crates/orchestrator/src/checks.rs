@@ -1,9 +1,9 @@
 //! What `check` says of stacks and playbooks.
 
+use ansible::Playbook;
 use anyhow::Result;
 use engine::Finding;
 use model::Target;
-use nodes::playbook::Playbook;
 use programs::Programs;
 use project::Project;
 use system::StateDir;

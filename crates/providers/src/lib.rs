@@ -1,4 +1,4 @@
-//! Machine providers, cloud-init and OpenTofu.
+//! Machine providers and cloud-init.
 
 mod cloud_init;
 mod keys;
@@ -9,7 +9,6 @@ mod provider;
 mod proxmox;
 mod ssh;
 mod stored;
-pub mod tofu;
 
 use anyhow::{Context as _, Result};
 pub use cloud_init::{Seed, UserData, validate};

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use ansible::Playbook;
 use anyhow::Result;
 use engine::{Finding, Refusal};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use model::{Plan, Step, StepId};
 use nodes::Kubeadm;
-use nodes::playbook::Playbook;
 use planner::{Desired, Observation, Planned, Planner, UserDataDigest};
 use project::KubeconfigSource;
 use providers::UserData;

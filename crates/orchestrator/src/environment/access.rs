@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
-use model::{Instance, Membership, API_PORT};
+use model::{API_PORT, Instance, Membership};
 use nodes::api::{ABSENCE_LIMIT, Api};
 use programs::Host;
 use project::Role;

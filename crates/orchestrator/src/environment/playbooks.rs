@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use ansible::{Inventory, Member, Playbook};
 use anyhow::{Context, Result};
 use engine::Progress;
 use model::{Fingerprint, PlaybookRecord};
+use nodes::RecordStore;
 use nodes::api::Api;
-use nodes::playbook::{Inventory, Ledger, Member, Playbook};
 use planner::Observation;
 use project::{Machine, Project, Stage};
 
@@ -28,26 +29,26 @@ impl Environment {
     }
 
     /// Where records are kept in an external cluster, once the way to that is known.
-    async fn cluster_ledger(&self) -> Result<Option<Ledger>> {
+    async fn cluster_store(&self) -> Result<Option<RecordStore>> {
         if self.project.spec.playbooks.is_empty() || self.external().await?.is_none() {
             return Ok(None);
         }
-        Ok(Some(Ledger::Cluster(Api::connect(&self.kubeconfig().await?).await?)))
+        Ok(Some(RecordStore::Cluster(Api::connect(&self.kubeconfig().await?).await?)))
     }
 
-    async fn ledgers(&self, Inventory { members }: &Inventory) -> Result<Vec<Ledger>> {
-        let ledger = |Member { machine, host }: &Member| {
-            Ok(Ledger::Machine(host.clone().with_context(|| format!("{} does not exist", machine.name))?.into()))
+    async fn stores(&self, Inventory { members }: &Inventory) -> Result<Vec<RecordStore>> {
+        let store = |Member { machine, host }: &Member| {
+            Ok(RecordStore::Machine(host.clone().with_context(|| format!("{} does not exist", machine.name))?.into()))
         };
-        members.iter().map(ledger).chain(self.cluster_ledger().await?.map(Ok)).collect()
+        members.iter().map(store).chain(self.cluster_store().await?.map(Ok)).collect()
     }
 
     /// The records in an external cluster, by playbook.
     pub(crate) async fn playbook_records(&self) -> Result<BTreeMap<String, PlaybookRecord>> {
         let mut records = BTreeMap::new();
-        if let Some(ledger) = self.cluster_ledger().await? {
+        if let Some(store) = self.cluster_store().await? {
             for playbook in Playbook::all(&self.project) {
-                records.extend(ledger.read(&playbook).await?.map(|record| (playbook.name().to_owned(), record)));
+                records.extend(store.read(&playbook).await?.map(|record| (playbook.name().to_owned(), record)));
             }
         }
         Ok(records)
@@ -65,20 +66,20 @@ impl Environment {
         progress: &Progress,
     ) -> Result<()> {
         let (playbook, inventory) = (playbook(project, name)?, self.inventory(project, seen));
-        let ledgers = self.ledgers(&inventory).await?;
+        let stores = self.stores(&inventory).await?;
         let record = playbook.fingerprint(&inventory)?.record(system::random_hex(16)?);
         let kubeconfig = match self.is_external() || project.spec.playbooks[name].after > Stage::Machines {
             true => Some(fs_err::read_to_string(self.working_kubeconfig().await?)?),
             false => None,
         };
         // After half a run, going back to the old files must not look as if they were still in effect.
-        on_each(&ledgers, |ledger| ledger.erase(&playbook)).await?;
+        on_each(&stores, |store| store.erase(&playbook)).await?;
         playbook.run(&inventory, kubeconfig.as_deref(), progress).await?;
-        on_each(&ledgers, |ledger| ledger.write(&playbook, &record)).await
+        on_each(&stores, |store| store.write(&playbook, &record)).await
     }
 
     pub(crate) async fn forget_playbook(&self, project: &Project, name: &str, seen: &Observation) -> Result<()> {
         let playbook = playbook(project, name)?;
-        on_each(&self.ledgers(&self.inventory(project, seen)).await?, |ledger| ledger.erase(&playbook)).await
+        on_each(&self.stores(&self.inventory(project, seen)).await?, |store| store.erase(&playbook)).await
     }
 }

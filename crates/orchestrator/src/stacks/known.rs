@@ -7,7 +7,7 @@ use engine::Finding;
 use model::StackState;
 use programs::Programs;
 use project::{Output, Project};
-use providers::tofu::{self, Failure, Goal, Tofu};
+use tofu::{Failure, Goal, Tofu};
 use yaml::path;
 
 use super::module::{RULE, open};

@@ -14,8 +14,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use model::{StackState, StepId, Target};
 use programs::Programs;
 use project::{Output, Outputs, Project};
-use providers::tofu::{Failure, Goal};
 use system::StateDir;
+use tofu::{Failure, Goal};
 use yaml::path;
 
 use self::known::{Known, look};

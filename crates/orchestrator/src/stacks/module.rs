@@ -5,8 +5,8 @@ use engine::Finding;
 use model::Target;
 use programs::Programs;
 use project::Project;
-use providers::tofu::{Failure, Module, Tofu};
 use system::StateDir;
+use tofu::{Failure, Module, Tofu};
 use yaml::path;
 
 pub(super) const RULE: &str = "stack";

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use engine::Finding;
 use programs::Programs;
 use project::{Output, Outputs, PLACEHOLDER, Project, Reference};
-use providers::tofu::Tofu;
 use system::StateDir;
+use tofu::Tofu;
 use yaml::path;
 
 use super::module::{blame, missing_module, module, open};

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use engine::Finding;
 use project::Project;
-use providers::tofu::{Failure, Tofu};
 use serde_json::Value;
+use tofu::{Failure, Tofu};
 
 use super::module::RULE;
 

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use engine::Progress;
 use model::{Instance, Tags};
 use serde_json::Value;
+use tofu::{Applied, Goal, Plan, Tofu};
 
 use super::Modules;
 use super::inputs::Inputs;
@@ -16,7 +17,6 @@ use super::reach::Claim;
 use super::record::{Machine, Made, Network, Part, Record};
 use super::root::{NETWORK, seed_file};
 use crate::cloud_init::first_boot;
-use crate::tofu::{Applied, Goal, Plan, Tofu};
 use crate::{Context, Seed, UserData};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(600);

@@ -4,13 +4,13 @@ use anyhow::{Context as _, Result};
 use engine::Refusal;
 use serde::Deserialize;
 use serde_json::json;
+use tofu::Goal;
 use tokio::sync::MutexGuard;
 
 use super::Modules;
 use super::kind::Kind;
 use super::record::Record;
 use super::root::FOLDER;
-use crate::tofu::Goal;
 
 /// Holds a file for each machine that was made from here, which says where its state went.
 const MADE: &str = "made";

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use system::{Probe, wait_until};
+use tofu::Outputs;
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
 use super::inputs::SSH_PORT;
-use crate::tofu::Outputs;
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use engine::Progress;
 use model::ResourceAction;
+use tofu::{Applied, Goal, Tofu};
 
 use super::changes::failures;
 use super::kind::Kind;
 use super::record::{Machine, Made, Record};
 use super::{Modules, reach};
-use crate::tofu::{Applied, Goal, Tofu};
 
 /// How the resources end that are a machine itself.
 const INSTANCES: [&str; 3] = ["aws_instance.main", "azurerm_linux_virtual_machine.main", "maas_instance.main"];

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use engine::Refusal;
 use serde_json::{Map, Value, json};
+use tofu::{Module, Tofu};
 use tokio::sync::OnceCell;
 
 use super::kind::Kind;
 use super::record::{Part, Record};
 use super::values;
 use crate::Context;
-use crate::tofu::{Module, Tofu};
 
 pub(super) const FOLDER: &str = "modules";
 const LOCAL_STATES: &str = "terraform.tfstate.d";

@@ -8,9 +8,9 @@ use std::time::Duration;
 use engine::{Event, Events, Progress};
 use model::ResourceAction;
 use programs::{Program, Programs};
-use providers::tofu::{Failure, Goal, Module, Tofu};
 use serde_json::{Value, json};
 use system::{Probe, StateDir, wait_until};
+use tofu::{Failure, Goal, Module, Tofu};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use model::{Impact, Instance, Power};
 use programs::{Host, Program, Programs};
-use providers::tofu::{Module, Tofu};
 use serde_json::{Value, json};
 use system::{Probe, StateDir, wait_until};
+use tofu::{Module, Tofu};
 
 use super::{FIRST, answer_ssh, cluster_of, refusal, sealed};
 use crate::suite::{self, Case, Cluster, Wish, block_on};

@@ -7,7 +7,7 @@ use engine::Progress;
 use programs::Output;
 use serde::Deserialize;
 
-use super::Playbook;
+use crate::Playbook;
 
 /// How many of the last lines of a task's messages an error quotes.
 const QUOTED_LINES: usize = 12;
@@ -24,7 +24,7 @@ enum Event {
 
 /// A run so far.
 #[derive(Debug, Default)]
-pub(super) struct Report {
+pub(crate) struct Report {
     unmatched: Vec<String>,
     /// By host. An earlier one may have been rescued.
     last_failures: BTreeMap<String, String>,

@@ -33,13 +33,13 @@ fn role_groups(role: Role) -> &'static [&'static str] {
 
 impl Inventory {
     /// The machines of `project`, with no way to them: enough to tell what a pattern matches.
-    pub(super) fn planned(project: &project::Project) -> Self {
+    pub(crate) fn planned(project: &project::Project) -> Self {
         let member = |machine: &Machine| Member { machine: machine.clone(), host: None };
         Self { members: project.machines().iter().map(member).collect() }
     }
 
     /// In the shape that Ansible's YAML plugin reads. Each of `pools` is a group, even if it is empty.
-    pub(super) fn document<'a>(&self, pools: impl Iterator<Item = &'a String>) -> Value {
+    pub(crate) fn document<'a>(&self, pools: impl Iterator<Item = &'a String>) -> Value {
         let roles = [Role::ControlPlane, Role::Worker].into_iter().flat_map(role_groups).map(|name| name.to_string());
         let mut groups: Map<_, _> = pools.cloned().chain(roles).map(|name| (name, json!({"hosts": {}}))).collect();
         let mut hosts = Map::new();
@@ -54,7 +54,7 @@ impl Inventory {
     }
 
     /// All that makes these hosts differ from others, and nothing that depends on where we run.
-    pub(super) fn identity(&self) -> Vec<String> {
+    pub(crate) fn identity(&self) -> Vec<String> {
         let line = |Member { machine, host }: &Member| {
             let address = host.as_ref().map(|host| host.address.to_string()).unwrap_or_default();
             format!("{} {} {} {address}", machine.name, machine.pool, machine.role)

@@ -3,19 +3,22 @@
 mod call;
 mod inputs;
 mod inventory;
-mod record;
 mod report;
 mod run;
 mod syntax;
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use engine::{Finding, Location};
+use model::Fingerprint;
 use project::Project;
+use serde_json::Value;
 use yaml::path;
 
+use self::inputs::Inputs;
+
 pub use inventory::{Inventory, Member};
-pub use record::Ledger;
 
 const RULE: &str = "playbook";
 const CONFIG_FILE: &str = "ansible.cfg";
@@ -39,6 +42,11 @@ impl<'a> Playbook<'a> {
         self.name
     }
 
+    /// The project that it is part of.
+    pub fn project(&self) -> &'a Project {
+        self.project
+    }
+
     /// Its step's id.
     pub fn id(&self) -> String {
         format!("playbook/{}", self.name)
@@ -49,6 +57,17 @@ impl<'a> Playbook<'a> {
         let error = checkout::read(&self.project, &self.spec.path).err()?;
         let message = format!("cannot read {}: {error:#}", self.spec.path.display());
         Some(Finding::error(RULE, message).unit(self.id()).at(self.place()))
+    }
+
+    /// What it would run with now.
+    pub fn fingerprint(&self, inventory: &Inventory) -> Result<Fingerprint> {
+        let mut variables = Value::from(self.spec.vars.clone());
+        variables.sort_all_objects();
+        Ok(Fingerprint {
+            files: Inputs::of(self).digest(self)?,
+            variables: variables.to_string(),
+            hosts: engine::digest(inventory.identity()),
+        })
     }
 
     fn place(&self) -> Location {

@@ -3,23 +3,24 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use super::{Module, Tofu};
+use crate::{Module, Tofu};
 
 impl Tofu {
     /// The same module with another state and other variables. The workspace is made by its first use.
-    pub(crate) fn in_workspace(&self, name: &str, vars: Map<String, Value>) -> Result<Self> {
+    pub fn in_workspace(&self, name: &str, vars: Map<String, Value>) -> Result<Self> {
         let module = Module { workspace: Some(name.to_owned()), vars, ..self.module.clone() };
         Self::assemble(module, self.program.clone(), self.state.clone(), self.data.clone())
     }
 
-    pub(crate) async fn workspaces(&self) -> Result<Vec<String>> {
+    /// The names of all.
+    pub async fn workspaces(&self) -> Result<Vec<String>> {
         let listing = self.look("workspace list", []).await?.stdout;
         let names = listing.lines().filter_map(|line| line.strip_prefix("  ").or(line.strip_prefix("* ")));
         Ok(names.map(str::to_owned).collect())
     }
 
     /// Fails unless its state is empty.
-    pub(crate) async fn delete_workspace(&self, name: &str) -> Result<()> {
+    pub async fn delete_workspace(&self, name: &str) -> Result<()> {
         self.look("workspace delete", [name.into()]).await.map(drop)
     }
 
@@ -31,7 +32,7 @@ impl Tofu {
     }
 
     /// The state as it is stored, secrets included. Reading it starts no provider.
-    pub(crate) async fn state(&self) -> Result<Value> {
+    pub async fn state(&self) -> Result<Value> {
         match self.look("state pull", []).await?.stdout.trim() {
             "" => Ok(Value::Null),
             state => serde_json::from_str(state).context("cannot read tofu's state"),

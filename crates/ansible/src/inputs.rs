@@ -13,7 +13,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 use yaml::Node;
 
-use super::{CONFIG_FILE, Playbook};
+use crate::{CONFIG_FILE, Playbook};
 
 /// What Ansible loads from beside a playbook without being told to.
 const IMPLICIT: [&str; 8] = [
@@ -52,7 +52,7 @@ static FULL_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([a-z0-9_]+\.[a-
 
 /// A task's call of a module from a collection.
 #[derive(Debug, Clone)]
-pub(super) struct ModuleUse {
+pub(crate) struct ModuleUse {
     pub module: String,
     pub place: Location,
     /// False where a condition may keep Ansible from ever loading the task.
@@ -61,7 +61,7 @@ pub(super) struct ModuleUse {
 
 /// What a playbook rests on.
 #[derive(Debug, Default)]
-pub(super) struct Inputs {
+pub(crate) struct Inputs {
     /// Each with whether every run loads it as tasks.
     files: BTreeMap<PathBuf, bool>,
     /// One use of each collection.

@@ -9,13 +9,13 @@ use engine::Refusal;
 use programs::{Command, Scratch, find_on_path};
 use serde_json::Value;
 
-use super::{Inventory, Playbook};
+use crate::{Inventory, Playbook};
 
 /// Ansible refuses to start in any other encoding.
 const LOCALE: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
 
 /// A private folder with the inventory, the variables and the kubeconfig of one playbook. It cannot outlive this process.
-pub(super) struct Call {
+pub(crate) struct Call {
     scratch: Scratch,
     /// Apart, because a socket's path must be short.
     pub sockets: tempfile::TempDir,

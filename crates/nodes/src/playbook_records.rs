@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
+use ansible::Playbook;
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::DeleteParams;
-use model::{Fingerprint, PlaybookRecord};
+use model::PlaybookRecord;
 use programs::{Host, Script};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::inputs::Inputs;
-use super::{Inventory, Playbook};
 use crate::api::{Api, SYSTEM_NAMESPACE, gone_is_fine, plainly};
 use crate::files;
 
@@ -18,32 +17,19 @@ const FOLDER: &str = "/etc/hullwright/playbooks";
 const KEY: &str = "record";
 const LIMIT: Duration = Duration::from_secs(60);
 
-impl Playbook<'_> {
-    /// What it would run with now.
-    pub fn fingerprint(&self, inventory: &Inventory) -> Result<Fingerprint> {
-        let mut variables = Value::from(self.spec.vars.clone());
-        variables.sort_all_objects();
-        Ok(Fingerprint {
-            files: Inputs::of(self).digest(self)?,
-            variables: variables.to_string(),
-            hosts: engine::digest(inventory.identity()),
-        })
-    }
-}
-
 /// A place that keeps records.
-pub enum Ledger {
+pub enum RecordStore {
     /// A machine of ours.
     Machine(Box<Host>),
     /// A cluster that somebody else made, which other projects may use too.
     Cluster(Api),
 }
 
-impl Ledger {
+impl RecordStore {
     /// The record of `playbook`.
     pub async fn read(&self, playbook: &Playbook<'_>) -> Result<Option<PlaybookRecord>> {
         match self {
-            Self::Machine(host) => Ok(PlaybookRecord::on_machine(playbook.name, &crate::facts::gather(host).await?)),
+            Self::Machine(host) => Ok(PlaybookRecord::on_machine(playbook.name(), &crate::facts::gather(host).await?)),
             Self::Cluster(api) => {
                 let (secrets, name) = (api.system::<Secret>(), secret_name(playbook));
                 let secret = api.persistently(|| secrets.get_opt(&name)).await.map_err(plainly)?;
@@ -87,16 +73,17 @@ impl Ledger {
 }
 
 fn file(playbook: &Playbook<'_>) -> String {
-    format!("{FOLDER}/{}.json", playbook.name)
+    format!("{FOLDER}/{}.json", playbook.name())
 }
 
-fn secret_name(Playbook { project, name, .. }: &Playbook<'_>) -> String {
+fn secret_name(playbook: &Playbook<'_>) -> String {
+    let (project, name) = (playbook.project(), playbook.name());
     format!("hullwright-playbook.{}.{}.{name}", project.spec.name, project.environment)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use model::Fingerprint;
 
     /// What users' machines hold. Never edit it: a new format gets a migration, and a sample of its own.
     #[test]

@@ -33,7 +33,7 @@ impl Presence {
 
 /// The private data directory. Providers and modules stay in it; what may hold secrets goes with its last user.
 #[derive(Debug)]
-pub(super) struct DataDir {
+pub(crate) struct DataDir {
     pub path: PathBuf,
     presence: Presence,
 }
@@ -70,7 +70,7 @@ impl Drop for DataDir {
 /// One run of tofu in a module's folder. tofu insists on a dependency lock file there, so a module without one of
 /// its own is lent ours.
 #[derive(Debug)]
-pub(super) struct Visit {
+pub(crate) struct Visit {
     folder: PathBuf,
     kept_copy: PathBuf,
     workspace: String,

@@ -6,8 +6,8 @@ use std::ffi::OsString;
 use anyhow::Result;
 use engine::{Finding, Progress};
 
-use super::call::{Said, WITHOUT_PLAN};
-use super::{Goal, Outputs, Plan, Tofu};
+use crate::call::{Said, WITHOUT_PLAN};
+use crate::{Goal, Outputs, Plan, Tofu};
 
 /// An apply that tofu calls a success.
 #[derive(Debug, Clone)]
@@ -28,18 +28,18 @@ impl Tofu {
     }
 
     /// Plans and applies in one call, for a plan that nobody would read. Each call costs a cloud's provider seconds.
-    pub(crate) async fn reach(&self, goal: Goal, progress: &Progress) -> Result<Applied> {
+    pub async fn reach(&self, goal: Goal, progress: &Progress) -> Result<Applied> {
         self.apply_with([WITHOUT_PLAN.into()].into_iter().chain(goal.option()).collect(), progress).await
     }
 
     /// Changes the resource at `address` alone.
-    pub(crate) async fn apply_only(&self, address: &str) -> Result<()> {
+    pub async fn apply_only(&self, address: &str) -> Result<()> {
         self.look("apply", [WITHOUT_PLAN.into(), format!("-target={address}").into()]).await.map(drop)
     }
 
     /// Like [`Tofu::apply`], but taints a resource whose provisioner failed even under `on_failure = continue`.
     /// Until [`Tofu::accept`], deleting it then runs no provisioner, which might remove what it did not make.
-    pub(crate) async fn apply_warily(&self, plan: &Plan, progress: &Progress) -> Result<Applied> {
+    pub async fn apply_warily(&self, plan: &Plan, progress: &Progress) -> Result<Applied> {
         let (transcript, ended) = self.call("apply", vec![plan.file.clone().into()], progress).await?;
         let tainted = transcript.unprovisioned.clone();
         for address in &tainted {
@@ -49,7 +49,7 @@ impl Tofu {
     }
 
     /// Takes back the taints of [`Tofu::apply_warily`].
-    pub(crate) async fn accept(&self, applied: &Applied) -> Result<()> {
+    pub async fn accept(&self, applied: &Applied) -> Result<()> {
         for address in &applied.tainted {
             self.look("untaint", ["-allow-missing".into(), address.into()]).await?;
         }

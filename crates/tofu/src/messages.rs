@@ -8,7 +8,7 @@ use engine::{Finding, Location, Progress, Severity};
 use serde::Deserialize;
 
 /// The rule of all findings that tofu itself reports.
-pub(super) const RULE: &str = "tofu";
+pub(crate) const RULE: &str = "tofu";
 /// How many of a failed provisioner's last lines are quoted.
 const QUOTED_LINES: usize = 10;
 
@@ -28,7 +28,7 @@ impl fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Diagnostic {
+pub(crate) struct Diagnostic {
     severity: String,
     summary: String,
     #[serde(default)]
@@ -100,7 +100,7 @@ struct Resource {
 
 /// What one call has said so far.
 #[derive(Default)]
-pub(super) struct Transcript {
+pub(crate) struct Transcript {
     pub diagnostics: Vec<Diagnostic>,
     /// Under `on_failure = continue`, these come with no diagnostic and with exit status 0.
     pub failed_provisioners: Vec<Finding>,

@@ -13,7 +13,7 @@ use serde_json::Value;
 /// Outputs by name.
 pub type Outputs = BTreeMap<String, Output>;
 
-/// What an apply would do. It can be applied by the [`Tofu`](super::Tofu) that made it, until the state changes.
+/// What an apply would do. It can be applied by the [`Tofu`](crate::Tofu) that made it, until the state changes.
 #[derive(Debug, Clone)]
 pub struct Plan {
     /// The resources that change.
@@ -26,7 +26,7 @@ pub struct Plan {
     pub existing: usize,
     /// tofu's warnings.
     pub warnings: Vec<Finding>,
-    pub(super) file: PathBuf,
+    pub(crate) file: PathBuf,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,7 +71,7 @@ impl Plan {
         self.changes.is_empty() && !self.changes_outputs
     }
 
-    pub(super) fn parse(json: &str, file: PathBuf, warnings: Vec<Finding>) -> Result<Self> {
+    pub(crate) fn parse(json: &str, file: PathBuf, warnings: Vec<Finding>) -> Result<Self> {
         let shown: Shown = serde_json::from_str(json).context("cannot read tofu's plan")?;
         for (name, variable) in &shown.variables {
             if shown.configuration["root_module"]["variables"][name]["sensitive"] == true {
@@ -123,7 +123,7 @@ fn masked(value: Option<Value>, sensitive: bool) -> Output {
 }
 
 /// Reads what `tofu output -json` prints.
-pub(super) fn parse_outputs(json: &str) -> Result<Outputs> {
+pub(crate) fn parse_outputs(json: &str) -> Result<Outputs> {
     let mut all: BTreeMap<String, Value> = serde_json::from_str(json).context("cannot read tofu's outputs")?;
     let output = |found: &mut Value| masked(Some(found["value"].take()), found["sensitive"] == true);
     Ok(all.iter_mut().map(|(name, found)| (name.clone(), output(found))).collect())

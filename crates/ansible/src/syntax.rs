@@ -9,9 +9,9 @@ use engine::{Finding, Location, Severity};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::call::Call;
-use super::inputs::{Inputs, ModuleUse};
-use super::{Inventory, Playbook, RULE};
+use crate::call::Call;
+use crate::inputs::{Inputs, ModuleUse};
+use crate::{Inventory, Playbook, RULE};
 
 const LIMIT: Duration = Duration::from_secs(300);
 const NO_HOST: &str = "Could not match supplied host pattern, ignoring: ";

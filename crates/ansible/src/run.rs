@@ -10,9 +10,9 @@ use engine::Progress;
 use programs::{Command, Output};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::call::Call;
-use super::report::Report;
-use super::{Inventory, Playbook};
+use crate::call::Call;
+use crate::report::Report;
+use crate::{Inventory, Playbook};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 const PAUSE: Duration = Duration::from_millis(50);

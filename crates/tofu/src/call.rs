@@ -8,29 +8,29 @@ use engine::{Finding, Progress};
 use programs::{Command, Output};
 use serde::Deserialize;
 
-use super::messages::{Diagnostic, RULE, Transcript};
-use super::traces::Visit;
-use super::{Failure, Module, Tofu};
+use crate::messages::{Diagnostic, RULE, Transcript};
+use crate::traces::Visit;
+use crate::{Failure, Module, Tofu};
 
 const LOOK_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Managed clusters take most of an hour, and resources have limits of their own.
 const APPLY_LIMIT: Duration = Duration::from_secs(6 * 60 * 60);
-pub(super) const WITHOUT_PLAN: &str = "-auto-approve";
+pub(crate) const WITHOUT_PLAN: &str = "-auto-approve";
 
 /// What a call that succeeded had to say.
-pub(super) struct Said {
+pub(crate) struct Said {
     pub stdout: String,
     pub warnings: Vec<Finding>,
     pub failed_provisioners: Vec<Finding>,
 }
 
 impl Tofu {
-    pub(super) async fn look(&self, verb: &str, options: impl IntoIterator<Item = OsString>) -> Result<Said> {
+    pub(crate) async fn look(&self, verb: &str, options: impl IntoIterator<Item = OsString>) -> Result<Said> {
         self.judge(verb, self.call(verb, options.into_iter().collect(), &Progress::default()).await?)
     }
 
     /// Fails only if tofu could not be run to its end.
-    pub(super) async fn call(
+    pub(crate) async fn call(
         &self,
         verb: &str,
         options: Vec<OsString>,
@@ -64,7 +64,7 @@ impl Tofu {
         Ok((transcript, ended))
     }
 
-    pub(super) fn judge(&self, verb: &str, (transcript, ended): (Transcript, Output)) -> Result<Said> {
+    pub(crate) fn judge(&self, verb: &str, (transcript, ended): (Transcript, Output)) -> Result<Said> {
         let Module { root, folder, .. } = &self.module;
         let Transcript { mut diagnostics, failed_provisioners, complaints, .. } = transcript;
         if verb == "validate" {
