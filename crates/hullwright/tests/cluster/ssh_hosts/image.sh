@@ -6,7 +6,7 @@ set -euo pipefail
 suite=$1 kernel=${3:-}
 
 # The container's share of the set-up is the same as for `local` machines.
-customise=$(realpath "$(dirname "$0")/../../../../machines/src/local/image/customise.sh")
+customise=$(realpath "$(dirname "$0")/../../../../providers/src/local/image/customise.sh")
 image=$(realpath "$2")/plain-$suite${kernel:+-vm}-$(cat "$0" "$customise" | sha256sum | cut -c -12)
 echo "$image"
 exec >&2 9>"$image.lock"
