@@ -38,6 +38,12 @@ macro_rules! id {
             }
         }
 
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self::new(text)
+            }
+        }
+
         impl From<String> for $name {
             fn from(text: String) -> Self {
                 Self(text)
@@ -54,6 +60,11 @@ macro_rules! id {
             /// The id that is written as `text`.
             pub fn new(text: impl Into<String>) -> Self {
                 Self(text.into())
+            }
+
+            /// As it is written.
+            pub fn as_str(&self) -> &str {
+                self
             }
         }
 
@@ -73,6 +84,49 @@ id! {
 id! {
     /// `workload/NAME`, `addon/NAME`, `Kustomization/NS/NAME`, `HelmRelease/NS/NAME` or `Application/NS/NAME`.
     UnitId
+}
+
+/// What declares a unit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UnitKind {
+    /// An entry of the project file's `workloads`.
+    Workload,
+    /// One of its `addons`.
+    Addon,
+    /// A Flux Kustomization.
+    Kustomization,
+    /// A Flux HelmRelease.
+    HelmRelease,
+    /// An Argo CD Application.
+    Application,
+    /// An ApplicationSet, which is a unit only if its Applications are not known.
+    ApplicationSet,
+}
+
+impl UnitKind {
+    /// That of the unit whose id, or whose step's id, is `id`.
+    pub fn of(id: &str) -> Self {
+        match id.split('/').next() {
+            Some("addon") => Self::Addon,
+            Some("Kustomization") => Self::Kustomization,
+            Some("HelmRelease") => Self::HelmRelease,
+            Some("Application") => Self::Application,
+            Some("ApplicationSet") => Self::ApplicationSet,
+            _ => Self::Workload,
+        }
+    }
+}
+
+impl UnitId {
+    /// What declares it.
+    pub fn kind(&self) -> UnitKind {
+        UnitKind::of(self)
+    }
+
+    /// The namespace of its declaration, if it has one.
+    pub fn namespace(&self) -> &str {
+        self.split('/').nth(1).unwrap_or_default()
+    }
 }
 
 /// The thing that a step acts on.

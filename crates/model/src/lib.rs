@@ -2,6 +2,7 @@
 
 mod etcd;
 mod ids;
+pub mod json;
 mod machine;
 mod node;
 mod operation;
@@ -10,6 +11,7 @@ mod playbook;
 mod stack;
 mod step;
 mod topology;
+mod unit;
 
 pub use etcd::*;
 pub use ids::*;
@@ -21,3 +23,4 @@ pub use playbook::*;
 pub use stack::*;
 pub use step::*;
 pub use topology::*;
+pub use unit::*;

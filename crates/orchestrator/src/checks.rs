@@ -28,7 +28,7 @@ pub async fn check_code(
     let report = |id: String| UnitReport {
         needs: project.needs(&id).to_vec(),
         id,
-        cluster: render::DEFAULT_CLUSTER.to_owned(),
+        cluster: model::DEFAULT_CLUSTER.to_owned(),
         status: if trust { Status::Checked } else { Status::NotChecked },
         reason: (!trust).then(|| "checking it runs the repository's code, which takes --trust".to_owned()),
         touched: true,

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use model::{Capabilities, Drift, StepId, Tags};
+use model::{Capabilities, Drift, StepId, Tags, Unit};
 use project::{Machine, Network, Project, Role};
-use render::Unit;
 
 /// The project, with the files that it names read and rendered.
 #[derive(Clone)]
@@ -40,7 +39,7 @@ impl Desired {
     /// The unit that brings the pod network, where that is not the built-in one.
     pub(crate) fn network_unit(&self) -> Option<StepId> {
         match self.project.spec.network() {
-            Network::Unit(id) if self.units.iter().any(|unit| unit.id == id) => Some(StepId::new(id)),
+            Network::Unit(id) if self.units.iter().any(|unit| *unit.id == id) => Some(StepId::new(id)),
             _ => None,
         }
     }

@@ -23,7 +23,7 @@ pub(crate) fn with_needs(steps: &[Step], ids: impl IntoIterator<Item = StepId>) 
 }
 
 pub(crate) fn is_addon(id: &str) -> bool {
-    id.starts_with("addon/")
+    model::UnitKind::of(id) == model::UnitKind::Addon
 }
 
 fn is_stack(id: &StepId) -> bool {

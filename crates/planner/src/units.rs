@@ -59,7 +59,7 @@ impl Planner<'_> {
         let mut deferred = Vec::new();
         for position in (0..steps.len()).filter(|_| any.is_some()) {
             let Step { id, action, .. } = &steps[position];
-            let stack = match self.desired.units.iter().any(|unit| unit.id == **id) {
+            let stack = match self.desired.units.iter().any(|unit| *unit.id == **id) {
                 true => {
                     awaited(id).or_else(|| with_needs(steps, [id.clone()]).iter().filter_map(|id| awaited(id)).min())
                 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use model::Inputs;
+use model::json::Fields;
 use project::Project;
 use serde_json::Value;
 use yaml::{Segment, path};
 
 use crate::failure::{Outcome, rule};
 use crate::gitops::{Context, Kind};
-use crate::json::{self, Fields};
 use crate::paths::{has_extension, normalize};
 use crate::tree::Tree;
 use crate::{flux, kustomize, manifests};
@@ -19,76 +20,62 @@ const PATH_KEYS: [&str; 8] = ["path", "chart", "flux", "argocd", "valuesFiles", 
 const BESIDE_A_PLAYBOOK: [&str; 8] =
     ["roles", "tasks", "handlers", "vars", "group_vars", "host_vars", "templates", "files"];
 
-/// What a unit's declaration says, or leads to in other objects.
-#[derive(Debug, Clone, Default)]
-pub struct Inputs {
-    /// A digest of the declaration, and of the sources, ConfigMaps and Secrets that it names.
-    settings: String,
-    /// The paths that it names. Those that the checkout lacks are another repository's.
-    paths: Vec<String>,
-    /// If any, the only kinds of file that count in a folder.
-    extensions: &'static [&'static str],
+/// The inputs of the entry `name` in a `section` of the project file.
+pub fn of_entry(project: &Project, section: &str, name: &str) -> Inputs {
+    let entry = project.node(&path![section, name]).map(yaml::Node::to_json).unwrap_or_default();
+    let mut paths = named_paths(&entry, true);
+    // The project's own folder has much else in it, so there only what such code usually reads counts.
+    let path = normalize(Path::new(entry["path"].text().unwrap_or_default()));
+    let mut extensions: &[&str] = &[];
+    match (section, path.parent().and_then(Path::to_str)) {
+        ("playbooks", Some("")) => paths.extend(BESIDE_A_PLAYBOOK.map(str::to_owned)),
+        ("playbooks", Some(folder)) => paths.push(folder.to_owned()),
+        ("stacks", None) => extensions = &["tf", "tofu", "tfvars", "tftpl", "hcl", "json"],
+        _ => {}
+    }
+    Inputs { settings: engine::digest([entry.to_string()]), paths, extensions }
 }
 
-impl Inputs {
-    /// Those of the entry `name` in a `section` of the project file.
-    pub fn of_entry(project: &Project, section: &str, name: &str) -> Self {
-        let entry = project.node(&path![section, name]).map(yaml::Node::to_json).unwrap_or_default();
-        let mut paths = named_paths(&entry, true);
-        // The project's own folder has much else in it, so there only what such code usually reads counts.
-        let path = normalize(Path::new(entry["path"].text().unwrap_or_default()));
-        let mut extensions: &[&str] = &[];
-        match (section, path.parent().and_then(Path::to_str)) {
-            ("playbooks", Some("")) => paths.extend(BESIDE_A_PLAYBOOK.map(str::to_owned)),
-            ("playbooks", Some(folder)) => paths.push(folder.to_owned()),
-            ("stacks", None) => extensions = &["tf", "tofu", "tfvars", "tftpl", "hcl", "json"],
-            _ => {}
+pub(crate) fn of_path(path: &Path) -> Inputs {
+    Inputs { paths: vec![path.to_string_lossy().into_owned()], ..Inputs::default() }
+}
+
+pub(crate) fn of_declaration(context: &Context, declaration: &Value, namespace: &str) -> Inputs {
+    let (mut texts, mut is_own, mut has_url) = (BTreeSet::new(), false, false);
+    let mut pending = vec![(declaration, namespace)];
+    while let Some((object, namespace)) = pending.pop().filter(|_| texts.len() < 64) {
+        if texts.insert(format!("{} {} {}", object["spec"], object["data"], object["stringData"])) {
+            model::json::walk(&object["spec"], &mut |_, part| {
+                is_own |= part["repoURL"].text().is_some_and(|url| context.is_own(url))
+                    || flux::is_checkout(context, part, namespace);
+                has_url |= ["url", "repoURL"].iter().any(|key| part[key].text().is_some_and(|url| !url.contains("{{")));
+                let named = context.index.referenced(part, namespace);
+                pending.extend(named.map(|known| (&known.object.value, known.namespace.as_str())));
+            });
         }
-        Self { settings: engine::digest([entry.to_string()]), paths, extensions }
     }
+    // While no URL is known to mean this checkout, any may.
+    let is_foreign = has_url && !is_own && context.knows_own_url();
+    let paths = if is_foreign { Vec::new() } else { named_paths(&declaration["spec"], is_own) };
+    Inputs { settings: engine::digest(texts), paths, extensions: &[] }
+}
 
-    pub(crate) fn of_path(path: &Path) -> Self {
-        Self { paths: vec![path.to_string_lossy().into_owned()], ..Self::default() }
-    }
-
-    pub(crate) fn of_declaration(context: &Context, declaration: &Value, namespace: &str) -> Self {
-        let (mut texts, mut is_own, mut has_url) = (BTreeSet::new(), false, false);
-        let mut pending = vec![(declaration, namespace)];
-        while let Some((object, namespace)) = pending.pop().filter(|_| texts.len() < 64) {
-            if texts.insert(format!("{} {} {}", object["spec"], object["data"], object["stringData"])) {
-                json::walk(&object["spec"], &mut |_, part| {
-                    is_own |= part["repoURL"].text().is_some_and(|url| context.is_own(url))
-                        || flux::is_checkout(context, part, namespace);
-                    has_url |=
-                        ["url", "repoURL"].iter().any(|key| part[key].text().is_some_and(|url| !url.contains("{{")));
-                    let named = context.index.referenced(part, namespace);
-                    pending.extend(named.map(|known| (&known.object.value, known.namespace.as_str())));
-                });
-            }
-        }
-        // While no URL is known to mean this checkout, any may.
-        let is_foreign = has_url && !is_own && context.knows_own_url();
-        let paths = if is_foreign { Vec::new() } else { named_paths(&declaration["spec"], is_own) };
-        Self { settings: engine::digest(texts), paths, extensions: &[] }
-    }
-
-    /// A digest of them, with all the files in the checkout of `project` that they lead to.
-    pub fn digest(&self, project: &Project) -> String {
-        let mut search = Search {
-            tree: Tree::checkout(project),
-            extensions: self.extensions,
-            seen: BTreeSet::new(),
-            parts: BTreeSet::new(),
-        };
-        self.paths.iter().for_each(|path| search.start_at(path, &self.paths));
-        engine::digest(search.parts.iter().chain([&self.settings]))
-    }
+/// A digest of `inputs`, with all the files in the checkout of `project` that they lead to.
+pub fn digest(inputs: &Inputs, project: &Project) -> String {
+    let mut search = Search {
+        tree: Tree::checkout(project),
+        extensions: inputs.extensions,
+        seen: BTreeSet::new(),
+        parts: BTreeSet::new(),
+    };
+    inputs.paths.iter().for_each(|path| search.start_at(path, &inputs.paths));
+    engine::digest(search.parts.iter().chain([&inputs.settings]))
 }
 
 /// The top of a repository counts only if that `is_own`: every repository has one.
 fn named_paths(settings: &Value, is_own: bool) -> Vec<String> {
     let mut paths = Vec::new();
-    json::walk(settings, &mut |place, value| {
+    model::json::walk(settings, &mut |place, value| {
         let mut keys =
             place.iter().filter_map(|step| if let Segment::Key(key) = step { Some(key.as_str()) } else { None });
         let is_data = keys.clone().any(|key| matches!(key, "values" | "valuesObject" | "vars" | "patches"));

@@ -2,59 +2,9 @@
 
 use std::fmt::Write;
 
+use model::json::Fields;
 use serde_json::{Map, Value};
 use yaml::Segment;
-
-/// Lenient reading: what is missing, or of another type, is empty.
-pub(crate) trait Fields {
-    /// A string that is not empty.
-    fn text(&self) -> Option<&str>;
-    /// Any scalar as text, as a chart version `1.2` that was not quoted.
-    fn scalar(&self) -> Option<String>;
-    /// A scalar that is not empty, as text.
-    fn given(&self) -> Option<String>;
-    fn items(&self) -> &[Value];
-    fn entries(&self) -> impl Iterator<Item = (&String, &Value)>;
-    fn is_true(&self) -> bool;
-    fn at(&self, path: &[Segment]) -> Option<&Value>;
-}
-
-impl Fields for Value {
-    fn text(&self) -> Option<&str> {
-        self.as_str().filter(|text| !text.is_empty())
-    }
-
-    fn scalar(&self) -> Option<String> {
-        match self {
-            Self::String(text) => Some(text.clone()),
-            Self::Number(_) | Self::Bool(_) => Some(self.to_string()),
-            _ => None,
-        }
-    }
-
-    fn given(&self) -> Option<String> {
-        self.scalar().filter(|text| !text.is_empty())
-    }
-
-    fn items(&self) -> &[Value] {
-        self.as_array().map_or(&[], Vec::as_slice)
-    }
-
-    fn entries(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.as_object().into_iter().flatten()
-    }
-
-    fn is_true(&self) -> bool {
-        *self == Self::Bool(true)
-    }
-
-    fn at(&self, path: &[Segment]) -> Option<&Value> {
-        path.iter().try_fold(self, |value, segment| match segment {
-            Segment::Key(key) => value.get(key),
-            Segment::Index(index) => value.get(index),
-        })
-    }
-}
 
 /// The value at `path`, made if it is missing. Whatever stands in the way is replaced.
 pub(crate) fn make<'a>(value: &'a mut Value, path: &[Segment]) -> &'a mut Value {
@@ -99,21 +49,6 @@ pub(crate) fn merge(base: &mut Value, over: &Value) {
         }
         (base, over) => *base = over.clone(),
     }
-}
-
-/// Calls `visit` with every value below `root`, itself included, and its path.
-pub(crate) fn walk<'a>(root: &'a Value, visit: &mut impl FnMut(&[Segment], &'a Value)) {
-    fn descend<'a>(value: &'a Value, path: &mut Vec<Segment>, visit: &mut impl FnMut(&[Segment], &'a Value)) {
-        visit(path, value);
-        let keyed = value.entries().map(|(key, child)| (Segment::from(key), child));
-        for (segment, child) in keyed.chain(value.items().iter().enumerate().map(|(index, item)| (index.into(), item)))
-        {
-            path.push(segment);
-            descend(child, path, visit);
-            path.pop();
-        }
-    }
-    descend(root, &mut Vec::new(), visit);
 }
 
 /// Calls `change` with every scalar below `value`.

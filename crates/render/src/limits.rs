@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use model::json::Fields;
 use serde_json::Value;
 
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::Fields;
 
 /// The most that one chart, artifact or Kustomize build may hold.
 pub(crate) const MAX_TOTAL_BYTES: usize = 128 << 20;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use model::Object;
+use model::json::Fields;
 use serde_json::Value;
 use yaml::path;
 
-use crate::Object;
 use crate::failure::{Failure, Located, Outcome, rule};
-use crate::json::Fields;
 use crate::paths::{has_extension, is_hidden};
 use crate::session::Job;
 use crate::sops;

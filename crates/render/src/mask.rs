@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use engine::Finding;
 use engine::secrets::{MASK, redact};
+use model::json::Fields;
+use model::{Content, Provenance, Unit, UnitId, lines_of, mask_lines};
 use serde_json::Value;
 use yaml::path;
 
 use crate::failure::rule;
-use crate::json::{self, Fields};
-use crate::{Content, Provenance, Rendered, Unit, lines_of, mask_lines};
+use crate::{Rendered, json};
 
 const WITHHELD: &str = "it does not render with its secrets, and the reason may quote one";
 
 /// Tells the units `with_secrets` what comes from those, by the `public` render that has placeholders for them.
-pub(crate) fn trace_secrets(rendered: &mut Rendered, with_secrets: &HashSet<String>, public: &Rendered) {
+pub(crate) fn trace_secrets(rendered: &mut Rendered, with_secrets: &HashSet<UnitId>, public: &Rendered) {
     let twins: HashMap<_, _> = public.units.iter().map(|unit| ((&unit.cluster, &unit.id), unit)).collect();
     // Hidden in every message, these would leave it without its subject.
     let mut harmless: HashSet<_> =

@@ -7,14 +7,25 @@ use std::sync::{Arc, PoisonError};
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
+use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId};
 use programs::Programs;
 use project::{Network, Project};
 use system::log::in_step;
 
+use crate::gitops::settings::generator;
 use crate::gitops::{self, Entry};
 use crate::paths::{has_extension, normalize, relative};
 use crate::session::{Finished, Session, in_parallel};
-use crate::{DEFAULT_CLUSTER, EntryKind, Inputs, Rendered, Unit, addons, cache, manifests, mask, workload};
+use crate::{addons, cache, footprint, manifests, mask, workload};
+
+/// All units of a project.
+#[derive(Debug, Clone, Default)]
+pub struct Rendered {
+    /// In a stable order, parents before their children.
+    pub units: Vec<Unit>,
+    /// What is wrong with them.
+    pub findings: Vec<Finding>,
+}
 
 /// How to render. SOPS files are decrypted only for a project whose secrets are read: see [`Project::with_secrets`].
 #[derive(Debug, Clone, Default)]
@@ -67,7 +78,7 @@ pub async fn render(project: &Project, programs: &Programs, options: &Options) -
 }
 
 /// Also gives the ids of the units that secrets have gone into, whether or not they rendered.
-async fn render_once(project: &Project, programs: &Programs, options: &Options) -> Result<(Rendered, HashSet<String>)> {
+async fn render_once(project: &Project, programs: &Programs, options: &Options) -> Result<(Rendered, HashSet<UnitId>)> {
     let session = Arc::new(Session::new(project, programs, options)?);
     let roots = roots(&session)?;
     let mut repositories = [project.spec.repository.urls(), &options.repositories].concat();
@@ -94,10 +105,10 @@ enum Root {
 impl Root {
     async fn render(self, session: Arc<Session>, repositories: Arc<Vec<String>>) -> Result<Vec<Finished>, Refusal> {
         let inputs = match &self {
-            Self::Addon(name) => Inputs::of_entry(&session.project, "addons", name),
-            Self::Workload(name) => Inputs::of_entry(&session.project, "workloads", name),
-            Self::Manifests(path, _) => Inputs::of_path(path),
-            Self::Entry(entry) => Inputs::of_path(&entry.path),
+            Self::Addon(name) => footprint::of_entry(&session.project, "addons", name),
+            Self::Workload(name) => footprint::of_entry(&session.project, "workloads", name),
+            Self::Manifests(path, _) => footprint::of_path(path),
+            Self::Entry(entry) => footprint::of_path(&entry.path),
         };
         let mut tree = match self {
             Self::Addon(name) => in_step(&format!("addon/{name}"), addons::render(session, name)).await?,
@@ -105,6 +116,10 @@ impl Root {
             Self::Manifests(path, name) => vec![workload::render_bare(session, path, name).await?],
             Self::Entry(entry) => gitops::walk(session, *entry, repositories).await?,
         };
+        for Finished { unit, .. } in &mut tree {
+            let objects = unit.objects().iter().filter(|object| !object.hook);
+            unit.pruning.generators = objects.filter_map(|object| generator(&object.value, &unit.namespace)).collect();
+        }
         tree.iter_mut().filter(|one| one.unit.declaration.is_none()).for_each(|one| one.unit.inputs = inputs.clone());
         Ok(tree)
     }
@@ -182,15 +197,15 @@ fn homes(session: &Session, roots: &[Root]) -> Vec<Home> {
 
 fn assemble(trees: Vec<Vec<Finished>>, homes: Vec<Home>, network: &Network) -> Rendered {
     let (mut rendered, mut taken) = (Rendered::default(), HashSet::new());
-    let mut below = HashMap::<String, Vec<String>>::new();
+    let mut below = HashMap::<_, Vec<UnitId>>::new();
     for (tree, home) in trees.into_iter().zip(homes) {
-        let top = tree.first().map(|top| top.unit.id.clone()).unwrap_or_default();
+        let top = tree.first().map(|top| top.unit.id.clone());
         let cluster_of =
             |unit: &Unit, home: &str| if unit.cluster.is_empty() { home.to_owned() } else { unit.cluster.clone() };
         let collides = tree.iter().any(|one| taken.contains(&(cluster_of(&one.unit, &home.name), one.unit.id.clone())));
         let gitops = tree.first().and_then(|top| top.unit.gitops);
         for Finished { mut unit, findings } in tree {
-            (unit.gitops, unit.brings_network) = (gitops, matches!(network, Network::Unit(id) if *id == unit.id));
+            (unit.gitops, unit.brings_network) = (gitops, matches!(network, Network::Unit(id) if **id == *unit.id));
             unit.cluster = match collides {
                 true if !unit.cluster.is_empty() => format!("{}/{}", home.otherwise, unit.cluster),
                 true => home.otherwise.clone(),
@@ -198,7 +213,8 @@ fn assemble(trees: Vec<Vec<Finished>>, homes: Vec<Home>, network: &Network) -> R
             };
             taken.insert((unit.cluster.clone(), unit.id.clone()));
             below.entry(top.clone()).or_default().push(unit.id.clone());
-            let own = |finding| Finding { cluster: Some(unit.cluster.clone()), unit: Some(unit.id.clone()), ..finding };
+            let own =
+                |finding| Finding { cluster: Some(unit.cluster.clone()), unit: Some(unit.id.to_string()), ..finding };
             rendered.findings.extend(findings.into_iter().map(own));
             rendered.units.push(unit);
         }
@@ -209,7 +225,7 @@ fn assemble(trees: Vec<Vec<Finished>>, homes: Vec<Home>, network: &Network) -> R
             unit.needs = unit
                 .needs
                 .iter()
-                .flat_map(|need| below.get(need).map_or(slice::from_ref(need), Vec::as_slice))
+                .flat_map(|need| below.get(&Some(need.clone())).map_or(slice::from_ref(need), Vec::as_slice))
                 .cloned()
                 .collect();
         }

@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use engine::{Finding, Location, Refusal};
 use indexmap::IndexSet;
+use model::{ChartRender, Content, Object, Release, Unit, UnitId};
 use programs::Programs;
 use project::Project;
 use semver::Version;
 use serde_json::Value;
 
+use crate::Options;
 use crate::failure::{Failure, Outcome, rule};
 use crate::fetch::Fetcher;
 use crate::helm::Chart;
@@ -17,7 +19,6 @@ use crate::limits::{Budget, MAX_TOTAL_BYTES, weight};
 use crate::memo::Memo;
 use crate::sops::Revealed;
 use crate::tree::Tree;
-use crate::{ChartRender, Content, Object, Options, Release, Unit};
 
 const MAX_OBJECTS: usize = 50_000;
 /// In memory, where each document may have grown by its aliases or variables.
@@ -33,7 +34,7 @@ pub(crate) struct Session {
     pub charts: Memo<Arc<Chart>>,
     pub revealed: Revealed,
     /// The ids of the units that secrets have gone into.
-    pub with_secrets: Mutex<HashSet<String>>,
+    pub with_secrets: Mutex<HashSet<UnitId>>,
 }
 
 impl Session {

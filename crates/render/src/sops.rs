@@ -7,16 +7,17 @@ use std::sync::{Mutex, PoisonError};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use engine::Finding;
+use model::json::Fields;
+use model::{Object, ObjectRef};
 use programs::Scratch;
 use project::PLACEHOLDER;
 use serde_json::Value;
 use yaml::path;
 
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::{self, Fields};
 use crate::session::Job;
 use crate::trace::{Lines, Place};
-use crate::{Object, ObjectKey, manifests};
+use crate::{json, manifests};
 
 const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
@@ -77,7 +78,7 @@ impl Revealed {
     pub fn occur_in(&self, value: &Value) -> bool {
         let secrets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut found = false;
-        json::walk(value, &mut |path, part| {
+        model::json::walk(value, &mut |path, part| {
             let key = path.last().and_then(|last| if let yaml::Segment::Key(key) = last { Some(key) } else { None });
             found = found || part.scalar().iter().chain(key).any(|text| secrets.iter().any(|one| text.contains(one)));
         });
@@ -110,7 +111,7 @@ pub(crate) async fn open(job: &mut Job, bytes: Vec<u8>, name: &Path, lines: &Lin
     job.has_placeholders = true;
     let line = text.lines().position(|line| line.contains(CIPHERTEXT)).map_or(1, |index| index + 1);
     let message = format!("this is encrypted with SOPS and {cause}, so placeholders stand for its values");
-    let object = manifests::values(text).ok().and_then(|all| Some(ObjectKey::of(all.first()?)));
+    let object = manifests::values(text).ok().and_then(|all| Some(ObjectRef::of(all.first()?)));
     let object = object.filter(|key| !key.kind.is_empty() && !key.kind.contains(CIPHERTEXT)).map(|key| key.to_string());
     job.warn(Finding { object, ..Finding::warning(rule::ENCRYPTED, message).hint(hint).at(lines.at(line)) });
     with_placeholders(text, format).map_err(|failure| failure.at(lines.at(line))).map(String::into_bytes)
@@ -164,7 +165,7 @@ fn secrets_of(encrypted: &str, plain: &[u8], format: Format) -> Vec<String> {
         Format::Yaml | Format::Json => {
             let documents = |text| manifests::values(text).unwrap_or_default();
             for (encrypted, plain) in documents(encrypted).iter().zip(documents(&plain)) {
-                json::walk(&plain, &mut |path, value| {
+                model::json::walk(&plain, &mut |path, value| {
                     // Encrypted comments are items of their list, so indexes do not match.
                     let keys = path.iter().take_while(|segment| matches!(segment, yaml::Segment::Key(_))).count();
                     if let Some(text) = value.scalar().filter(|_| !value.is_boolean())

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use engine::Location;
+use model::Object;
+use model::json::Fields;
 use serde_json::Value;
 use yaml::{Node, Segment};
-
-use crate::json::Fields;
 
 /// The keys by which Kubernetes tells the items of a list apart.
 const IDENTITIES: [&str; 7] = ["mountPath", "name", "containerPort", "port", "key", "type", "ip"];
@@ -88,6 +88,12 @@ pub(crate) struct Written {
 impl Written {
     pub fn parsed(node: Node, lines: Lines) -> Self {
         Self { value: node.to_json(), place: Place::new(move |path| lines.at(node.line_of(path))) }
+    }
+
+    /// `object` as a document that other objects are made from.
+    pub fn of(object: &Object) -> Self {
+        let object = object.clone();
+        Self { value: object.value.clone(), place: Place::new(move |field| object.locate(field)) }
     }
 
     /// The part at `path`; null if there is none.

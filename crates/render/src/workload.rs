@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use engine::Refusal;
+use model::{Applier, DEFAULT_TIMEOUT, Object, Unit, UnitId};
 use project::{ApplierKind, Workload};
 use yaml::path;
 
@@ -10,10 +11,9 @@ use crate::failure::{Located, Outcome};
 use crate::fetch::ChartRequest;
 use crate::helm::{Chart, Template};
 use crate::kustomize::{self, Build};
+use crate::manifests;
 use crate::session::{Finished, Job, Session};
 use crate::trace::{Lines, Place, Written};
-use crate::unit::{DEFAULT_TIMEOUT, units_needed};
-use crate::{Applier, Object, Unit, manifests};
 
 /// The workload `name` as the project file has it.
 pub(crate) fn written(session: &Session, name: &str) -> Written {
@@ -28,7 +28,7 @@ pub(crate) fn written(session: &Session, name: &str) -> Written {
 /// The unit of the workload `name`, with all that the project file says about it.
 pub(crate) fn unit(session: &Session, name: &str, applier: Applier) -> Unit {
     let (id, workload) = (format!("workload/{name}"), &session.project.spec.workloads[name]);
-    let unit = Unit::new(id.clone(), session.project.locate(&path!["workloads", name]), applier);
+    let unit = Unit::new(UnitId::new(&id), session.project.locate(&path!["workloads", name]), applier);
     Unit {
         needs: units_needed(&session.project, &id),
         namespace: workload.namespace.clone().unwrap_or_else(|| unit.namespace.clone()),
@@ -45,7 +45,7 @@ pub(crate) async fn render_bare(
     name: String,
 ) -> Result<Finished, Refusal> {
     let location = engine::Location::new(&path, 1);
-    let unit = Unit::new(format!("workload/{name}"), location.clone(), Applier::own(ApplierKind::Server));
+    let unit = Unit::new(format!("workload/{name}").into(), location.clone(), Applier::own(ApplierKind::Server));
     let mut job = Job::new(&session);
     let objects = of_path(&mut job, &path, Place::fixed(location)).await;
     job.finish(unit, objects)
@@ -107,4 +107,10 @@ async fn of_chart(
     template.values.add(Written { value: inline, place: written.get("values").place })?;
     job.has_secrets |= project.secrets_read() && project.uses_secrets(&path!["workloads", name, "values"]);
     template.render_release(job).await
+}
+
+/// Those of the `needs` of the step `id` that are units.
+pub(crate) fn units_needed(project: &project::Project, id: &str) -> Vec<UnitId> {
+    let is_unit = |need: &&String| need.starts_with("workload/") || need.starts_with("addon/");
+    project.needs(id).iter().filter(is_unit).map(UnitId::from).collect()
 }

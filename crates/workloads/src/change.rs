@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use render::{KeepMarks, ObjectKey, Unit};
+use model::json::Fields;
+use model::{KeepMarks, ObjectRef, Unit};
 use serde_json::Value;
 
 use crate::appliers::helm::ReleaseId;
 use crate::deletions::{self, Applied, Fate, Held, Installed, Risk, Stall, Verdict};
-use crate::json::Fields;
 use crate::revision::{Member, Revision};
 
 /// What is checked: the working tree, and the base where there is one.
@@ -45,7 +45,7 @@ impl<'a> Change<'a> {
         digest(old) != digest(unit)
             || (&old.applier, &old.namespace, old.create_namespace)
                 != (&unit.applier, &unit.namespace, unit.create_namespace)
-            || old.sync_options != unit.sync_options
+            || old.settings.sync_options != unit.settings.sync_options
     }
 
     /// The objects of touched units that the base lacks, or has otherwise.
@@ -103,7 +103,7 @@ impl<'a> Change<'a> {
     }
 
     /// The StatefulSets that shrink, each with the claims that it deletes.
-    pub fn shed_claims(&self) -> impl Iterator<Item = (&Member<'a>, Vec<ObjectKey>)> {
+    pub fn shed_claims(&self) -> impl Iterator<Item = (&Member<'a>, Vec<ObjectRef>)> {
         let frozen = deletions::frozen(self.head.units.iter().copied());
         let sets = self.changed_members().filter(|new| new.key.kind == "StatefulSet");
         sets.filter(move |new| !frozen.contains(new.unit.id.as_str())).filter_map(|new| {
@@ -124,11 +124,11 @@ fn as_applied<'r>(base: &'r Revision, unit: &'r Unit) -> Applied<'r> {
         marks: KeepMarks::of(member.value()),
         is_own: true,
         holds_data: deletions::holds_data(member.value()),
-        defines: Some(member.value().text("/spec/names/kind")),
+        defines: Some(member.value().text_at("/spec/names/kind")),
     };
     Applied {
         id: &unit.id,
-        parent: unit.parent.as_deref(),
+        parent: unit.parent.as_ref(),
         removal: &unit.pruning.removal,
         release: ReleaseId::of(unit),
         installed: Installed::of(unit),

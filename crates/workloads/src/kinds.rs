@@ -1,36 +1,36 @@
 //! What is special about some of Kubernetes' own kinds.
 
-use render::{EntryKind, ObjectKey};
+use model::{EntryKind, ObjectRef};
 
 /// Whether `key` names a CustomResourceDefinition.
-pub(crate) fn is_crd(key: &ObjectKey) -> bool {
+pub(crate) fn is_crd(key: &ObjectRef) -> bool {
     key.group == "apiextensions.k8s.io" && key.kind == "CustomResourceDefinition"
 }
 
 /// Whether `key` names an object of this kind in the core group.
-pub(crate) fn is_core(key: &ObjectKey, kind: &str) -> bool {
+pub(crate) fn is_core(key: &ObjectRef, kind: &str) -> bool {
     key.group.is_empty() && key.kind == kind
 }
 
 /// Whether `key` names an admission policy or its binding.
-pub(crate) fn is_policy(key: &ObjectKey) -> bool {
+pub(crate) fn is_policy(key: &ObjectRef) -> bool {
     key.group == "admissionregistration.k8s.io" && key.kind.contains("AdmissionPolicy")
 }
 
 /// Whether deleting the object loses more than its manifest can bring back.
-pub(crate) fn holds_data(key: &ObjectKey) -> bool {
+pub(crate) fn holds_data(key: &ObjectRef) -> bool {
     is_crd(key) || ["PersistentVolumeClaim", "PersistentVolume", "Namespace"].iter().any(|kind| is_core(key, kind))
 }
 
 /// Whether the server consults the object when it admits others.
-pub(crate) fn governs_admission(key: &ObjectKey) -> bool {
+pub(crate) fn governs_admission(key: &ObjectRef) -> bool {
     is_policy(key)
         || ["ServiceAccount", "LimitRange", "ResourceQuota"].iter().any(|kind| is_core(key, kind))
         || (key.kind.ends_with("Class") && key.group.ends_with(".k8s.io"))
 }
 
 /// Objects are sent in rising stages: what others live in, what judges them, the rest, and webhooks last.
-pub(crate) fn stage(key: &ObjectKey) -> u8 {
+pub(crate) fn stage(key: &ObjectRef) -> u8 {
     if is_crd(key) || is_core(key, "Namespace") {
         0
     } else if governs_admission(key) {
@@ -66,7 +66,7 @@ pub(crate) fn is_built_in(group: &str) -> bool {
 }
 
 /// Whether `key` is of a built-in kind that has no namespace.
-pub(crate) fn is_cluster_wide(key: &ObjectKey) -> bool {
+pub(crate) fn is_cluster_wide(key: &ObjectRef) -> bool {
     const NAMED: [&str; 15] = [
         "CSIDriver",
         "CSINode",
@@ -92,7 +92,7 @@ pub(crate) fn is_cluster_wide(key: &ObjectKey) -> bool {
 }
 
 /// The GitOps controller that this kind comes with. Argo CD shares its group with Argo Rollouts and Workflows.
-pub(crate) fn controller_of(key: &ObjectKey) -> Option<EntryKind> {
+pub(crate) fn controller_of(key: &ObjectRef) -> Option<EntryKind> {
     match (key.group.as_str(), key.kind.as_str()) {
         ("argoproj.io", "Application" | "ApplicationSet" | "AppProject") => Some(EntryKind::ArgoCd),
         (group, _) => (group.ends_with(".fluxcd.io") || group == "fluxcd.controlplane.io").then_some(EntryKind::Flux),
@@ -100,7 +100,7 @@ pub(crate) fn controller_of(key: &ObjectKey) -> Option<EntryKind> {
 }
 
 /// The path of the pod template, for a kind whose controller makes pods.
-pub(crate) fn pod_template(key: &ObjectKey) -> Option<&'static str> {
+pub(crate) fn pod_template(key: &ObjectRef) -> Option<&'static str> {
     match (key.group.as_str(), key.kind.as_str()) {
         ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
         | ("batch", "Job")

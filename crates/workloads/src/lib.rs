@@ -5,7 +5,6 @@ mod appliers;
 mod change;
 pub mod check;
 mod deletions;
-mod json;
 mod kinds;
 pub mod live;
 mod masking;

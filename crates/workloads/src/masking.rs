@@ -5,11 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use engine::secrets::MASK;
+use model::json::{Fields, at_mut};
 use project::PLACEHOLDER;
 use serde_json::Value;
 use yaml::{Segment, path};
-
-use crate::json::{at, at_mut};
 
 /// The fields of a Secret that hold its content.
 pub(crate) const SECRET_FIELDS: [&str; 2] = ["data", "stringData"];
@@ -74,7 +73,7 @@ pub(crate) fn mask_secret(before: &mut Value, after: &mut Value) {
     }
     let fields: HashSet<_> = [&*before, &*after].into_iter().flat_map(content_paths).collect();
     for field in fields {
-        let old = at(before, &field).cloned().unwrap_or_default();
+        let old = before.at(&field).cloned().unwrap_or_default();
         for (side, is_new) in [(&mut *before, false), (&mut *after, true)] {
             match at_mut(side, &field) {
                 Some(Value::Object(entries)) => {
@@ -108,7 +107,7 @@ pub(crate) enum Past<'a> {
 
 /// Hides in an object as it is stored and as it would be what comes from its `secrets` now, and what did in the `past`.
 pub(crate) fn mask_by_origin(before: &mut Value, after: &mut Value, secrets: &HashMap<String, String>, past: Past) {
-    let staying = render::lines_of(after);
+    let staying = model::lines_of(after);
     let mask = |line: &str, is_text: bool| {
         let was_secret = || match past {
             Past::Clean => false,
@@ -121,7 +120,7 @@ pub(crate) fn mask_by_origin(before: &mut Value, after: &mut Value, secrets: &Ha
             None => was_secret().then(old),
         }
     };
-    [before, after].into_iter().for_each(|side| render::mask_lines(side, mask));
+    [before, after].into_iter().for_each(|side| model::mask_lines(side, mask));
 }
 
 /// The values of some Secrets, to mask where other objects repeat them, as a HelmRelease's values do.

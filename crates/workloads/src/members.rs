@@ -1,6 +1,6 @@
 //! Which of a unit's objects it leaves in the cluster.
 
-use render::{Object, ObjectKey, Unit};
+use model::{Object, ObjectRef, Unit};
 use serde_json::Value;
 
 /// Whether `unit` manages `object` once it is applied: it is no hook, and nothing that Helm installs and then forgets.
@@ -15,15 +15,15 @@ pub(crate) fn members(unit: &Unit) -> Vec<&Value> {
 }
 
 /// The keys that `object` of `unit` can have in a cluster: only the server knows whether its kind has a namespace.
-pub(crate) fn possible_keys(unit: &Unit, object: &Value) -> [ObjectKey; 2] {
-    let written = ObjectKey::of(object);
+pub(crate) fn possible_keys(unit: &Unit, object: &Value) -> [ObjectRef; 2] {
+    let written = ObjectRef::of(object);
     let namespace = written.namespace.clone().or_else(|| Some(unit.namespace.clone()));
-    [ObjectKey { namespace, ..written.clone() }, ObjectKey { namespace: None, ..written }]
+    [ObjectRef { namespace, ..written.clone() }, ObjectRef { namespace: None, ..written }]
 }
 
 /// Whether `object` tells a controller what to do. Without one it means nothing, and with one it would start a fight.
 pub(crate) fn is_instruction(object: &Value) -> bool {
-    let key = ObjectKey::of(object);
+    let key = ObjectRef::of(object);
     key.group.ends_with(".toolkit.fluxcd.io")
         || key.group == "fluxcd.controlplane.io"
         || (key.group == "argoproj.io" && matches!(key.kind.as_str(), "Application" | "ApplicationSet" | "AppProject"))

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
+use model::Unit;
 use project::ApplierKind;
-use render::Unit;
 use tokio::sync::Semaphore;
 
 /// How many requests one piece of work has in flight.

@@ -1,9 +1,8 @@
 //! Whether a stored object has become what it asks for, by the conventions that `kstatus` follows.
 
-use render::ObjectKey;
+use model::ObjectRef;
+use model::json::Fields;
 use serde_json::Value;
-
-use crate::json::Fields;
 
 /// How far an object is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,10 +29,10 @@ impl Readiness {
 
 /// Judges `object`, as read from the server, by its status.
 pub(crate) fn readiness(object: &Value) -> Readiness {
-    if !object.text("/metadata/deletionTimestamp").is_empty() {
+    if !object.text_at("/metadata/deletionTimestamp").is_empty() {
         return Waiting("it is being deleted".into());
     }
-    let key = ObjectKey::of(object);
+    let key = ObjectRef::of(object);
     let must_report = key.group == "apps" && key.kind != "ControllerRevision";
     let observed = object.number("/status/observedGeneration").or(must_report.then_some(0));
     if observed.is_some_and(|observed| Some(observed) < object.number("/metadata/generation")) {
@@ -41,7 +40,7 @@ pub(crate) fn readiness(object: &Value) -> Readiness {
     }
     let count = |field: &str| object.number(&format!("/status/{field}")).unwrap_or(0);
     let wanted = object.number("/spec/replicas").unwrap_or(1);
-    let on_delete = object.text("/spec/updateStrategy/type") == "OnDelete";
+    let on_delete = object.text_at("/spec/updateStrategy/type") == "OnDelete";
     match (key.group.as_str(), key.kind.as_str()) {
         ("apps", "Deployment") => match object.condition("Progressing") {
             Some(progress) if progress["reason"] == "ProgressDeadlineExceeded" => Failed(explain(progress)),
@@ -74,11 +73,11 @@ pub(crate) fn readiness(object: &Value) -> Readiness {
             Some(failure) if object.holds("Failed") => Failed(explain(failure)),
             _ => until(object.holds("Complete") || object["spec"]["suspend"] == true, "it has not completed"),
         },
-        ("", "Pod") => match object.text("/status/phase") {
+        ("", "Pod") => match object.text_at("/status/phase") {
             "Failed" => Failed("it has failed".into()),
             phase => until(phase == "Succeeded" || object.holds("Ready"), "it is not ready"),
         },
-        ("", "PersistentVolumeClaim") => until(object.text("/status/phase") == "Bound", "it is not bound"),
+        ("", "PersistentVolumeClaim") => until(object.text_at("/status/phase") == "Bound", "it is not bound"),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => match object.condition("NamesAccepted") {
             Some(names) if names["status"] == "False" => Failed(explain(names)),
             _ => until(object.holds("Established"), "it is not established"),
@@ -106,8 +105,8 @@ fn until(done: bool, otherwise: &str) -> Readiness {
 }
 
 fn explain(condition: &Value) -> String {
-    match (condition.text("/message"), condition.text("/reason")) {
-        ("", "") => format!("{} is {}", condition.text("/type"), condition.text("/status")),
+    match (condition.text_at("/message"), condition.text_at("/reason")) {
+        ("", "") => format!("{} is {}", condition.text_at("/type"), condition.text_at("/status")),
         ("", words) | (words, _) => words.to_owned(),
     }
 }

@@ -3,23 +3,23 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use engine::Finding;
-use render::{EntryKind, Object, ObjectKey, Unit};
+use model::json::Fields;
+use model::{EntryKind, Object, ObjectRef, Unit};
 use serde_json::Value;
 use yaml::Segment;
 
-use crate::json::Fields;
 use crate::{kinds, members};
 
 /// An API group and a kind.
 pub(crate) type GroupKind = (String, String);
 
-pub(crate) fn group_kind(key: &ObjectKey) -> GroupKind {
+pub(crate) fn group_kind(key: &ObjectRef) -> GroupKind {
     (key.group.clone(), key.kind.clone())
 }
 
 /// The kind that `crd` defines.
 pub(crate) fn defined_by(crd: &Value) -> GroupKind {
-    (crd.text("/spec/group").to_owned(), crd.text("/spec/names/kind").to_owned())
+    (crd.text_at("/spec/group").to_owned(), crd.text_at("/spec/names/kind").to_owned())
 }
 
 /// An object, with the unit that holds it.
@@ -28,7 +28,7 @@ pub(crate) struct Member<'a> {
     pub unit: &'a Unit,
     pub object: &'a Object,
     /// With a namespace exactly if its kind has one, as far as the repository tells.
-    pub key: ObjectKey,
+    pub key: ObjectRef,
 }
 
 impl<'a> Member<'a> {
@@ -63,7 +63,7 @@ pub(crate) struct Revision<'a> {
     pub units: Vec<&'a Unit>,
     by_id: HashMap<&'a str, &'a Unit>,
     members: HashMap<&'a str, Vec<Member<'a>>>,
-    holders: BTreeMap<ObjectKey, Vec<Member<'a>>>,
+    holders: BTreeMap<ObjectRef, Vec<Member<'a>>>,
     crds: HashMap<GroupKind, Member<'a>>,
     /// CRDs that the cluster has from elsewhere.
     outside_crds: HashMap<GroupKind, &'a Value>,
@@ -78,7 +78,7 @@ impl<'a> Revision<'a> {
         let mut revision = Self { units: units.clone(), ..Self::default() };
         let values = units.iter().copied().flat_map(Unit::objects).map(|object| &object.value);
         let crds = values.filter(|value| value["kind"] == "CustomResourceDefinition").chain(outside_crds);
-        revision.cluster_wide = crds.filter(|crd| crd.text("/spec/scope") == "Cluster").map(defined_by).collect();
+        revision.cluster_wide = crds.filter(|crd| crd.text_at("/spec/scope") == "Cluster").map(defined_by).collect();
         revision.outside_crds = outside_crds.iter().map(|crd| (defined_by(crd), crd)).collect();
         for unit in units {
             revision.by_id.entry(&unit.id).or_insert(unit);
@@ -98,7 +98,7 @@ impl<'a> Revision<'a> {
     }
 
     /// Counts on the CRDs and namespaces of `base` that the change leaves in the cluster.
-    pub fn inherit(&mut self, base: &Self, deleted: &HashSet<ObjectKey>) {
+    pub fn inherit(&mut self, base: &Self, deleted: &HashSet<ObjectRef>) {
         for member in base.all().filter(|member| !deleted.contains(&member.key)) {
             if kinds::is_crd(&member.key) {
                 self.outside_crds.entry(defined_by(member.value())).or_insert(member.value());
@@ -110,14 +110,14 @@ impl<'a> Revision<'a> {
     }
 
     /// The key that `object` has in the cluster when `unit` applies it.
-    pub fn key(&self, unit: &Unit, object: &Value) -> ObjectKey {
-        self.resolve(unit, ObjectKey::of(object))
+    pub fn key(&self, unit: &Unit, object: &Value) -> ObjectRef {
+        self.resolve(unit, ObjectRef::of(object))
     }
 
     /// The same, from the key as it is written.
-    pub fn resolve(&self, unit: &Unit, key: ObjectKey) -> ObjectKey {
+    pub fn resolve(&self, unit: &Unit, key: ObjectRef) -> ObjectRef {
         let namespaced = !kinds::is_cluster_wide(&key) && !self.cluster_wide.contains(&group_kind(&key));
-        ObjectKey { namespace: namespaced.then(|| key.namespace.unwrap_or_else(|| unit.namespace.clone())), ..key }
+        ObjectRef { namespace: namespaced.then(|| key.namespace.unwrap_or_else(|| unit.namespace.clone())), ..key }
     }
 
     pub fn unit(&self, id: &str) -> Option<&'a Unit> {
@@ -133,12 +133,12 @@ impl<'a> Revision<'a> {
     }
 
     /// Every unit's object with this key.
-    pub fn holders(&self, key: &ObjectKey) -> &[Member<'a>] {
+    pub fn holders(&self, key: &ObjectRef) -> &[Member<'a>] {
         self.holders.get(key).map_or(&[], Vec::as_slice)
     }
 
     /// The object with this key in the unit `id`, or else in any unit.
-    pub fn find(&self, id: &str, key: &ObjectKey) -> Option<&Member<'a>> {
+    pub fn find(&self, id: &str, key: &ObjectRef) -> Option<&Member<'a>> {
         let holders = self.holders(key);
         holders.iter().rfind(|member| member.unit.id == id).or(holders.first())
     }
@@ -159,9 +159,9 @@ impl<'a> Revision<'a> {
     }
 
     /// The name of a kind's resource. Kubernetes' own kinds follow the rules of English.
-    pub fn plural(&self, key: &ObjectKey) -> String {
+    pub fn plural(&self, key: &ObjectRef) -> String {
         if let Some(crd) = self.crd(&group_kind(key)) {
-            return crd.text("/spec/names/plural").to_owned();
+            return crd.text_at("/spec/names/plural").to_owned();
         }
         match key.kind.to_lowercase() {
             kind if kind == "endpoints" => kind,
@@ -173,7 +173,7 @@ impl<'a> Revision<'a> {
 
     /// The object of a unit that declares the namespace `name`.
     pub fn namespace_member(&self, name: &str) -> Option<&Member<'a>> {
-        let key = ObjectKey { group: String::new(), kind: "Namespace".into(), namespace: None, name: name.into() };
+        let key = ObjectRef { group: String::new(), kind: "Namespace".into(), namespace: None, name: name.into() };
         self.holders(&key).first()
     }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use engine::{Action, Finding};
-use model::{Plan, Step, StepId};
+use model::{Plan, Step, StepId, Unit};
 use project::Project;
-use render::{Options, Rendered, Unit};
+use render::{Options, Rendered};
 use serde_json::{Value, json};
 
 use super::lookup;
@@ -77,8 +77,10 @@ async fn first_install(context: &Context, project: &Project, entries: Vec<PathBu
     let Rendered { units, findings } = lookup::units(context, project, &options).await?;
     let has_one_cluster = units.iter().all(|unit| unit.cluster == units[0].cluster);
     let step = |unit: &Unit| {
-        let name = |id: &String| if has_one_cluster { id.clone() } else { format!("{id} in {}", unit.cluster) };
-        let is_there = |id: &&String| units.iter().any(|other| other.id == **id && other.cluster == unit.cluster);
+        let name =
+            |id: &model::UnitId| if has_one_cluster { id.to_string() } else { format!("{id} in {}", unit.cluster) };
+        let is_there =
+            |id: &&model::UnitId| units.iter().any(|other| other.id == **id && other.cluster == unit.cluster);
         let (action, reason) = match &unit.content {
             Ok(content) => (Action::Create, output::words::counted(content.objects.len(), "object")),
             Err(reason) => (Action::Deferred, reason.clone()),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
-use render::{LockMode, Options, Rendered, Unit};
+use model::Unit;
+use render::{LockMode, Options, Rendered};
 use serde_json::{Value, json};
 
 use super::lookup;
@@ -79,7 +80,7 @@ fn select(rendered: &mut Rendered, wanted: &str) -> Result<(), Refusal> {
         let is_named = unit.id == wanted || unit.id.ends_with(&format!("/{wanted}"));
         if is_named || unit.parent.as_ref().is_some_and(|parent| ids.contains(parent)) {
             ids.insert(unit.id.clone());
-            kept.insert((Some(unit.cluster.clone()), Some(unit.id.clone())));
+            kept.insert((Some(unit.cluster.clone()), Some(unit.id.to_string())));
         }
     }
     if kept.is_empty() {
@@ -87,7 +88,7 @@ fn select(rendered: &mut Rendered, wanted: &str) -> Result<(), Refusal> {
             rendered.units.iter().flat_map(|unit| [unit.id.as_str(), unit.id.rsplit('/').next().unwrap_or_default()]);
         return Err(engine::Refusal::no_such("unit", wanted, names, "hullwright render --format json"));
     }
-    rendered.units.retain(|unit| kept.contains(&(Some(unit.cluster.clone()), Some(unit.id.clone()))));
+    rendered.units.retain(|unit| kept.contains(&(Some(unit.cluster.clone()), Some(unit.id.to_string()))));
     rendered.findings.retain(|finding| kept.contains(&(finding.cluster.clone(), finding.unit.clone())));
     Ok(())
 }

@@ -27,7 +27,7 @@ pub async fn run(context: &Context) -> Result<Exit> {
         ),
         table(
             ["UNIT", "READY", "REASON"],
-            status.units.into_iter().map(|unit| [unit.id, yes_or_no(unit.ready), unit.reason]),
+            status.units.into_iter().map(|unit| [unit.id.to_string(), yes_or_no(unit.ready), unit.reason]),
         ),
         table(
             ["CERTIFICATES OF", "EXPIRE"],

@@ -50,7 +50,7 @@ fn annotate(finding: &Finding, folder: &Path) -> String {
 /// The object, unit and cluster that `finding` is about.
 pub fn subject(finding: &Finding) -> Option<String> {
     let names: Vec<_> = [&finding.object, &finding.unit].into_iter().flatten().map(String::as_str).collect();
-    let cluster = finding.cluster.as_ref().filter(|name| *name != render::DEFAULT_CLUSTER);
+    let cluster = finding.cluster.as_ref().filter(|name| *name != model::DEFAULT_CLUSTER);
     let cluster = cluster.map(|name| format!(", cluster {name}")).unwrap_or_default();
     (!names.is_empty()).then(|| printable(&(names.join(" of ") + &cluster)))
 }

@@ -76,7 +76,7 @@ impl Page {
         self.held_back = held_back(change);
         self.rows = change.plan.steps().iter().map(|step| self.row(step)).collect();
         for diff in &change.diff {
-            self.diffs.entry(diff.unit.clone()).or_default().push(diff.clone());
+            self.diffs.entry(diff.unit.to_string()).or_default().push(diff.clone());
         }
         for (stack, resource) in change.resources() {
             self.resources.entry(stack.to_string()).or_default().push(resource);

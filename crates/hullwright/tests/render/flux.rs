@@ -84,7 +84,7 @@ fn renders_a_release_with_its_values_name_and_post_renderers() {
     let stream = repo.helm(&["template", "patched", "chart", "-n", "flux-system"]);
     assert!(release.post_rendered);
     assert_eq!(
-        documents(&block_on(release.post_renderers.apply(&stream, &repo.programs())).unwrap()),
+        documents(&block_on(render::post_render(&release.post_renderers, &stream, &repo.programs())).unwrap()),
         report.objects("patched")
     );
 }

@@ -4,7 +4,7 @@ use yaml::{Segment, path};
 
 use crate::repo::*;
 
-fn place(units: &[render::Unit], unit: &str, field: &[Segment]) -> String {
+fn place(units: &[model::Unit], unit: &str, field: &[Segment]) -> String {
     let unit = units.iter().find(|one| one.id.ends_with(unit)).unwrap();
     unit.content.as_ref().unwrap().objects[0].locate(field).to_string()
 }

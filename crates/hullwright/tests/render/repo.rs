@@ -30,7 +30,7 @@ pub fn comparable(mut objects: Vec<Value>) -> Vec<Value> {
         }
         metadata.retain(|key, value| key != "labels" || value.as_object().is_some_and(|labels| !labels.is_empty()));
     }
-    objects.sort_by_key(render::ObjectKey::of);
+    objects.sort_by_key(model::ObjectRef::of);
     objects
 }
 
@@ -176,12 +176,12 @@ impl Repo {
     }
 
     /// The units of the project in `folder`, as other crates get them.
-    pub fn units_of(&self, folder: &Path, options: &render::Options) -> Vec<render::Unit> {
+    pub fn units_of(&self, folder: &Path, options: &render::Options) -> Vec<model::Unit> {
         let project = checkout::load_or_empty(folder, &Selection::default()).unwrap();
         block_on(render::render(&project, &self.programs(), options)).unwrap().units
     }
 
-    pub fn units(&self) -> Vec<render::Unit> {
+    pub fn units(&self) -> Vec<model::Unit> {
         self.units_of(self.root(), &Default::default())
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::repo::*;
 use crate::support::{Run, shared};
 
-fn units(repo: &Repo, folder: &str) -> Vec<render::Unit> {
+fn units(repo: &Repo, folder: &str) -> Vec<model::Unit> {
     repo.units_of(
         &shared().join(folder),
         &render::Options { charts: Some(shared().join("corpus/charts")), ..Default::default() },
@@ -16,7 +16,7 @@ fn units(repo: &Repo, folder: &str) -> Vec<render::Unit> {
 }
 
 /// How many units of a kind there are, and how many of them rendered. The others must be only out of reach.
-fn count(units: &[render::Unit], kind: &str) -> (usize, usize) {
+fn count(units: &[model::Unit], kind: &str) -> (usize, usize) {
     units
         .iter()
         .filter_map(|unit| unit.content.as_ref().err())
@@ -25,17 +25,17 @@ fn count(units: &[render::Unit], kind: &str) -> (usize, usize) {
     (of_kind.clone().count(), of_kind.filter(|unit| unit.content.is_ok()).count())
 }
 
-fn values(unit: &render::Unit) -> Vec<Value> {
+fn values(unit: &model::Unit) -> Vec<Value> {
     comparable(unit.objects().iter().map(|object| object.value.clone()).collect())
 }
 
-fn unused(repo: &Repo, units: &[render::Unit]) -> Vec<String> {
+fn unused(repo: &Repo, units: &[model::Unit]) -> Vec<String> {
     let found = units.iter().flat_map(|unit| block_on(render::unused_values(unit, &repo.programs())).unwrap());
     found.map(|(path, location)| format!("{} {location}", yaml::display_path(&path))).collect()
 }
 
 /// Compares each release with helm's own output, less the objects that differ from one run of helm to the next.
-fn agrees_with_helm(repo: &Repo, units: &[render::Unit]) {
+fn agrees_with_helm(repo: &Repo, units: &[model::Unit]) {
     for unit in units {
         let Some(release) = unit
             .content
@@ -67,7 +67,7 @@ fn agrees_with_helm(repo: &Repo, units: &[render::Unit]) {
         if ours != first {
             assert_eq!(ours.len(), first.len(), "{}", unit.id);
             for ((ours, first), second) in ours.iter().zip(&first).zip(direct()) {
-                assert!(ours == first || *first != second, "{} of {}", render::ObjectKey::of(ours), unit.id);
+                assert!(ours == first || *first != second, "{} of {}", model::ObjectRef::of(ours), unit.id);
             }
         }
     }

@@ -11,7 +11,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::NodeMetadata;
+use crate::{NodeMetadata, UnitKind};
 
 /// Where every API server listens.
 pub const API_PORT: u16 = 6443;
@@ -42,7 +42,7 @@ impl ClusterSettings {
         let kubernetes = &project.spec.kubernetes;
         let network = match project.spec.network() {
             Network::Bridge => BRIDGE.to_owned(),
-            Network::Unit(id) if id.starts_with("addon/") => id,
+            Network::Unit(id) if UnitKind::of(&id) == UnitKind::Addon => id,
             Network::Unit(_) => "own".to_owned(),
         };
         Self {

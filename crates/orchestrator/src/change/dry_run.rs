@@ -18,7 +18,7 @@ impl Change<'_> {
         if has_cluster {
             self.preview().await?;
         }
-        let is_deferred = |id: &String| self.awaiting.contains(id.as_str());
+        let is_deferred = |id: &str| self.awaiting.contains(id);
         if has_cluster && !upgrades && !self.desired.units.iter().any(|unit| is_deferred(&unit.id)) {
             return Ok(());
         }
@@ -29,7 +29,7 @@ impl Change<'_> {
         let mut rehearsed =
             workloads::rehearse_first_install(&environment.project, programs, &rendered, &progress).await?;
         if has_cluster && !upgrades {
-            rehearsed.retain(|finding| finding.unit.as_ref().is_some_and(is_deferred));
+            rehearsed.retain(|finding| finding.unit.as_deref().is_some_and(is_deferred));
         }
         // Such a cluster may have what an empty one lacks, and is asked itself before the unit is applied.
         let is_asked_later = environment.is_external() || (has_cluster && !upgrades);

@@ -189,7 +189,7 @@ impl Change<'_> {
         // Below an entry point, a unit holds back only what rests on it, as it would with a controller. But one that is
         // broken, and not just short of values that the cluster will have, stops the run before a machine is made.
         let is_tolerated = |finding: &&Finding| {
-            let unit = units.iter().find(|unit| finding.unit.as_ref() == Some(&unit.id));
+            let unit = units.iter().find(|unit| finding.unit.as_deref() == Some(&unit.id));
             unit.is_some_and(|unit| {
                 unit.gitops.is_some() && unit.parent.is_some() && (planner.has_cluster() || unit.content.is_ok())
             })

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use engine::{Action, Finding};
-use model::{Plan, Step, Target};
+use model::{Plan, Step, Target, Unit};
 use nodes::Artifacts;
 use programs::{KubernetesPart, Program};
 use project::ApplierKind;
 use providers::Preload;
-use render::Unit;
 use yaml::path;
 
 use super::Environment;
@@ -42,7 +41,7 @@ impl Environment {
         let Environment { programs, provider, events, .. } = self;
         let version = self.kubernetes_version().await?;
         let changes = || plan.changes().filter(|step| step.action != Action::Delete);
-        for unit in units.iter().filter(|unit| changes().any(|step| *step.id == unit.id)) {
+        for unit in units.iter().filter(|unit| changes().any(|step| *step.id == *unit.id)) {
             let program = match unit.applier.kind {
                 ApplierKind::Server => continue,
                 ApplierKind::Client => Program::Kubernetes(KubernetesPart::Kubectl, version.clone()),

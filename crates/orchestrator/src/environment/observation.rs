@@ -7,12 +7,11 @@ use engine::Refusal;
 use futures::future::try_join;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use model::{Instance, Power, Site};
+use model::{Instance, Power, Site, Unit};
 use nodes::api::{ABSENCE_LIMIT, Api, dns, kube_proxy};
 use nodes::{Distribution, Kubeadm};
 use planner::{ClusterState, Observation};
 use programs::PARALLEL_HOSTS;
-use render::Unit;
 use workloads::Client;
 
 use super::Environment;

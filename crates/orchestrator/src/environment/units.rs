@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
+use model::{DEFAULT_CLUSTER, Unit};
 use project::Project;
-use render::{DEFAULT_CLUSTER, Options, Rendered, Unit};
+use render::{Options, Rendered};
 use workloads::live::Observation;
 
 use super::Environment;
@@ -65,7 +66,7 @@ fn take_what_apis_change(rendered: &mut Rendered, informed: Rendered) {
     for better in informed.units.into_iter().filter(|unit| unit.content.is_ok()) {
         let own = rendered.units.iter_mut().find(|unit| unit.id == better.id);
         if let Some(own) = own.filter(|own| asks_for_apis(own) && kinds(own) != kinds(&better)) {
-            let is_its = |finding: &Finding| finding.unit.as_ref() == Some(&better.id);
+            let is_its = |finding: &Finding| finding.unit.as_deref() == Some(&better.id);
             rendered.findings.retain(|finding| !is_its(finding));
             rendered.findings.extend(informed.findings.iter().filter(|finding| is_its(finding)).cloned());
             *own = better;
@@ -77,7 +78,7 @@ fn take_what_apis_change(rendered: &mut Rendered, informed: Rendered) {
 fn own_cluster(project: &Project, units: &[Unit]) -> Result<Option<String>, Refusal> {
     let apart: Vec<_> = units.iter().filter(|unit| unit.parent.is_none() && unit.cluster != DEFAULT_CLUSTER).collect();
     let name = project.spec.addons.flux.as_ref().map_or(&project.environment, |flux| &flux.workload);
-    match (apart.iter().find(|unit| unit.id == format!("workload/{name}")), apart.first()) {
+    match (apart.iter().find(|unit| *unit.id == format!("workload/{name}")), apart.first()) {
         (Some(own), _) => Ok(Some(own.cluster.clone())),
         (None, None) => Ok(None),
         (None, Some(first)) => {
@@ -108,7 +109,7 @@ pub(crate) fn left_out(units: &[Unit], findings: &[Finding], seen: Option<&Obser
     let followed = workloads::live::followed(units, seen);
     units
         .iter()
-        .filter(|unit| !explained.contains(&unit.id) && !followed.contains(&unit.id))
+        .filter(|unit| !explained.contains(&unit.id.to_string()) && !followed.contains(&unit.id))
         .filter_map(error)
         .collect()
 }

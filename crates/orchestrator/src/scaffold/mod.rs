@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use engine::Refusal;
+use model::EntryKind;
 use project::{FILE_NAME, Selection};
-use render::{EntryKind, EntryPoint};
+use render::EntryPoint;
 use serde_json::{Map, json};
 
 pub use self::providers::{STARTERS, Starter};

@@ -7,6 +7,7 @@ mod scheduling;
 use std::sync::Arc;
 
 use engine::Refusal;
+use model::{Applier, DEFAULT_TIMEOUT, Object, Unit, UnitId};
 use project::{ApplierKind, Common};
 use serde_json::{Value, json};
 use yaml::path;
@@ -16,10 +17,10 @@ use crate::failure::{Located, Outcome};
 use crate::fetch::ChartRequest;
 use crate::helm::{Chart, Template};
 use crate::json::has_placeholder;
+use crate::manifests;
 use crate::session::{Finished, Job, Session};
 use crate::trace::{Lines, Place, Written};
-use crate::unit::{DEFAULT_TIMEOUT, units_needed};
-use crate::{Applier, Object, Unit, manifests};
+use crate::workload::units_needed;
 
 /// One add-on, with its settings filled in.
 struct Declaration<'a> {
@@ -55,9 +56,9 @@ pub(crate) async fn render(session: Arc<Session>, name: &'static str) -> Result<
         create_namespace: true,
         timeout: declaration.common.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
         needs: outer_needs.clone(),
-        ..Unit::new(id, location.clone(), applier)
+        ..Unit::new(id.into(), location.clone(), applier)
     };
-    let plain = |suffix: &str, needs: Vec<String>, objects: &[Value]| {
+    let plain = |suffix: &str, needs: Vec<UnitId>, objects: &[Value]| {
         let mut job = Job::new(&session);
         let holds_secret = objects.iter().any(|object| object["kind"] == "Secret");
         job.has_secrets = holds_secret && project.secrets_read();
@@ -72,11 +73,11 @@ pub(crate) async fn render(session: Arc<Session>, name: &'static str) -> Result<
     let mut others = Vec::new();
     if !declaration.before.is_empty() {
         others.push(plain("setup", outer_needs.clone(), &declaration.before)?);
-        chart_unit.needs.push(format!("{id}-setup"));
+        chart_unit.needs.push(format!("{id}-setup").into());
     }
     if !declaration.after.is_empty() {
-        let mut config = plain("config", vec![id.clone()], &declaration.after)?;
-        config.unit.parent = Some(id.clone());
+        let mut config = plain("config", vec![UnitId::new(&id)], &declaration.after)?;
+        config.unit.parent = Some(UnitId::new(&id));
         others.push(config);
     }
     let mut job = Job::new(&session);

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use engine::{Finding, Refusal};
+use model::json::Fields;
+use model::{Object, Unit};
 use project::ApplierKind;
 use serde_json::Value;
 use yaml::path;
@@ -13,11 +15,10 @@ use crate::failure::{Failure, Located, Outcome, rule};
 use crate::fetch::{Artifact, ChartRequest, Wanted};
 use crate::gitops::{Context, Declared};
 use crate::helm::Chart;
-use crate::json::{self, Fields};
 use crate::session::{Finished, Job};
 use crate::trace::{Place, Written};
 use crate::tree::Tree;
-use crate::{Object, Unit, kustomize, manifests};
+use crate::{json, kustomize, manifests};
 
 const TOOLS: [&str; 4] = ["helm", "kustomize", "directory", "plugin"];
 
@@ -38,7 +39,6 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
     let unit = Unit {
         namespace: spec["destination"]["namespace"].text().unwrap_or("default").to_owned(),
         create_namespace: has("CreateNamespace"),
-        sync_options: options.clone(),
         ..declared.unit(super::applier(kind))
     };
     let mut job = declared.job(context);
@@ -48,7 +48,7 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
 }
 
 async fn objects(job: &mut Job, context: &Context, application: &Declared, namespace: &str) -> Outcome<Vec<Object>> {
-    let spec = application.object.written().get("spec");
+    let spec = Written::of(&application.object).get("spec");
     let mut all = spec.get("sources").items();
     if all.is_empty() {
         let source = spec.get("source");

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use engine::Finding;
+use model::Object;
+use model::json::Fields;
 use regex::Regex;
 use serde_json::{Value, json};
 use yaml::path;
@@ -11,11 +13,10 @@ use yaml::path;
 use super::generators::{Generators, require_few};
 use super::template::{MISSING, Templates};
 use crate::failure::{Failure, Located, Outcome, rule};
+use crate::gitops::settings::FINALIZER;
 use crate::gitops::{Context, Declared};
-use crate::json::{self, Fields};
-use crate::pruning::FINALIZER;
 use crate::trace::{Lines, Written};
-use crate::{Object, manifests};
+use crate::{json, manifests};
 
 /// The Applications that `set` makes, and warnings about them.
 pub(crate) async fn generate(context: &Context, set: &Declared) -> Outcome<(Vec<Object>, Vec<Finding>)> {
@@ -44,7 +45,7 @@ fn reads_cluster_metadata(spec: &Value) -> bool {
 }
 
 async fn applications(set: &Declared, templates: &Templates<'_>, generators: &Generators<'_>) -> Outcome<Vec<Object>> {
-    let spec = set.object.written().get("spec");
+    let spec = Written::of(&set.object).get("spec");
     let (mut applications, mut names) = (Vec::new(), HashSet::new());
     for generator in spec.get("generators").items() {
         let parameters = generators.run(&generator, 0).await.at(|| generator.place.here())?;

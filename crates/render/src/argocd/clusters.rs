@@ -2,10 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use model::json::Fields;
 use serde_json::{Value, json};
 
 use crate::gitops::Index;
-use crate::json::Fields;
 
 const OWN_SERVER: &str = "https://kubernetes.default.svc";
 const OWN_NAME: &str = "in-cluster";

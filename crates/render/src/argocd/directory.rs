@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use model::Object;
+use model::json::Fields;
+
 use crate::failure::{Failure, Located, Outcome};
-use crate::json::Fields;
 use crate::paths::has_extension;
 use crate::session::Job;
 use crate::trace::Written;
 use crate::tree::Tree;
-use crate::{Object, glob, manifests, sops};
+use crate::{glob, manifests, sops};
 
 /// The objects of `folder`, by the `directory` settings of a source.
 pub(crate) async fn read(job: &mut Job, tree: &Tree, folder: &Path, settings: &Written) -> Outcome<Vec<Object>> {

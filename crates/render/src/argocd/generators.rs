@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use engine::Finding;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use model::json::Fields;
 use serde_json::{Value, json};
 use yaml::path;
 
@@ -14,7 +15,7 @@ use super::selection::{matching, selects};
 use super::template::{Templates, flatten, normalize_name};
 use crate::failure::{Failure, Located, Outcome, rule};
 use crate::gitops::Context;
-use crate::json::{self, Fields};
+use crate::json;
 use crate::limits::weight;
 use crate::manifests;
 use crate::trace::Written;
@@ -32,7 +33,7 @@ pub(super) fn require_few(applications: usize) -> Outcome<()> {
 /// Whether an ApplicationSet with this `spec` reads cluster Secrets, which any unit may hold.
 pub(crate) fn lists_clusters(spec: &Value) -> bool {
     let mut found = false;
-    json::walk(&spec["generators"], &mut |_, value| found |= value["clusters"].is_object());
+    model::json::walk(&spec["generators"], &mut |_, value| found |= value["clusters"].is_object());
     found
 }
 

@@ -4,16 +4,17 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use model::Object;
+use model::json::Fields;
 use yaml::path;
 
 use super::application::Source;
 use crate::failure::{Failure, Located, Outcome, rule};
 use crate::helm::{Chart, SetAs, Template, Values};
-use crate::json::Fields;
 use crate::session::Job;
 use crate::trace::Written;
 use crate::tree::Tree;
-use crate::{Object, glob, manifests};
+use crate::{glob, manifests};
 
 /// Renders `chart`, whose own files lie in `folder` of `tree`.
 pub(super) async fn render(

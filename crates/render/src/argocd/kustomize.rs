@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use model::Object;
+use model::json::Fields;
 use serde_json::{Value, json};
 use yaml::{Segment, path};
 
 use super::application::Source;
-use crate::Object;
 use crate::failure::{Outcome, rule};
-use crate::json::Fields;
 use crate::kustomize::Build;
 use crate::session::Job;
 use crate::trace::{Place, Written};

@@ -19,12 +19,12 @@ pub(crate) use clusters::Clusters;
 pub(crate) use directory::read as read_directory;
 pub(crate) use generators::lists_clusters;
 
-use crate::Applier;
 use crate::failure::Outcome;
 use crate::fetch::Revision;
 use crate::gitops::Context;
-use crate::json::Fields;
 use crate::tree::Tree;
+use model::Applier;
+use model::json::Fields;
 
 pub(crate) fn applier(kind: ApplierKind) -> Applier {
     Applier::forcing(kind, "argocd-controller")

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use model::json::Fields;
 use serde_json::Value;
 
 use crate::failure::{Outcome, rule};
 use crate::glob;
-use crate::json::Fields;
 use crate::paths::is_hidden;
 use crate::tree::{Found, Tree};
 

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use model::json::Fields;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 use yaml::Segment;
@@ -15,7 +16,6 @@ use crate::failure::{Failure, Outcome, rule};
 use crate::files::Files;
 use crate::gitops::{Context, Declared};
 use crate::helm::{Chart, Template};
-use crate::json::{self, Fields};
 use crate::limits::{Budget, weight};
 use crate::trace::Place;
 
@@ -176,7 +176,7 @@ fn map_texts(value: &Value, change: &mut impl FnMut(&str) -> String) -> Value {
 /// Parameters as the older style has them: text, under dotted names.
 pub(crate) fn flatten(set: &Value) -> Value {
     let mut flat = json!({});
-    json::walk(set, &mut |path, value| {
+    model::json::walk(set, &mut |path, value| {
         let step = |segment: &Segment| match segment {
             Segment::Key(key) => key.clone(),
             Segment::Index(index) => index.to_string(),

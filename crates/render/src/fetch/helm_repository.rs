@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use etcetera::BaseStrategy;
+use model::json::Fields;
 use serde_json::Value;
 use url::Url;
 use yaml::Node;
@@ -13,7 +14,6 @@ use super::http::{self, Http, Login};
 use super::registry::Registries;
 use super::versions;
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::Fields;
 use crate::memo::Memo;
 
 /// Without its `digest`, which goes stale when a chart is packed anew. Neither Helm nor Flux compares it.

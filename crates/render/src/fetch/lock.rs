@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use engine::{Finding, Location, Refusal};
+use model::json::Fields;
 use project::Project;
 use serde::{Deserialize, Serialize};
 
 use crate::LockMode;
 use crate::failure::rule;
-use crate::json::Fields;
 
 /// The lock file's name. It lies beside the project file.
 pub const LOCK_FILE: &str = "hullwright.lock";

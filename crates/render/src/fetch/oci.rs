@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use model::json::Fields;
 use regex::Regex;
 use serde_json::Value;
 
@@ -9,7 +10,6 @@ use super::lock::Pin;
 use super::registry::{Registries, Repository, checked};
 use super::versions;
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::Fields;
 
 const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const MAX_NESTED_INDEXES: usize = 4;

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use model::json::Fields;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LINK, WWW_AUTHENTICATE};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
@@ -14,7 +15,6 @@ use super::credentials::{self, Credential, DOCKER_HUB};
 use super::http::{self, Answer, Http, Login};
 use super::lock::is_digest;
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::Fields;
 use crate::memo::Memo;
 
 /// A registry answers 404 for a manifest of a type that is not accepted.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use model::json::Fields;
 use serde_json::Value;
 use yaml::path;
 
@@ -12,7 +13,7 @@ use crate::failure::{Failure, Located, Outcome, rule};
 use crate::fetch::archive;
 use crate::files::Files;
 use crate::gitops::Context;
-use crate::json::{self, Fields};
+use crate::json;
 use crate::limits::{MAX_FILES, MAX_TOTAL_BYTES, too_large, too_many_files};
 use crate::paths::{has_extension, normalize};
 use crate::trace::{Place, Written};

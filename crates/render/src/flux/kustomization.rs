@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use engine::{Finding, Refusal};
+use model::json::Fields;
+use model::{Applier, DEFAULT_TIMEOUT, Object, Unit};
 use project::ApplierKind;
 use serde_json::json;
 use yaml::{Segment, path};
@@ -11,12 +13,10 @@ use super::variables::Variables;
 use super::{duration, source};
 use crate::failure::{Failure, Located, Outcome, rule};
 use crate::gitops::{Context, Declared};
-use crate::json::Fields;
 use crate::kustomize::{self, Build};
 use crate::session::{Finished, Job};
+use crate::sops;
 use crate::trace::{Place, Written};
-use crate::unit::DEFAULT_TIMEOUT;
-use crate::{Applier, Object, Unit, sops};
 
 /// The least time that the controller allows, and what it keeps free of each interval.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -40,7 +40,7 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
 }
 
 async fn build(job: &mut Job, context: &Context, declared: &Declared) -> Outcome<Vec<Object>> {
-    let spec = declared.object.written().get("spec");
+    let spec = Written::of(&declared.object).get("spec");
     let source::Fetched { tree, ignore } =
         source::files(context, &spec.get("sourceRef"), &declared.namespace, 0).await?;
     let (path, place) = (spec.value["path"].text().unwrap_or("."), spec.get("path").place);

@@ -10,6 +10,7 @@ mod version;
 
 use std::time::Duration;
 
+use model::UnitId;
 use serde_json::{Value, json};
 
 pub(crate) use kustomization::{applier, render as render_kustomization};
@@ -18,7 +19,7 @@ pub(crate) use source::{awaits_source, is_checkout};
 pub(crate) use version::FluxVersion;
 
 use crate::gitops::{Declared, Index, Kind};
-use crate::json::Fields;
+use model::json::Fields;
 
 /// The name of Flux's own namespace, and of the source that bootstrapping makes.
 pub(crate) const SYSTEM: &str = "flux-system";
@@ -31,7 +32,7 @@ pub(crate) fn awaits_values(declared: &Declared, index: &Index) -> bool {
 }
 
 /// The id that each entry of `dependsOn` stands for.
-pub(crate) fn dependencies(declared: &Declared) -> Vec<String> {
+pub(crate) fn dependencies(declared: &Declared) -> Vec<UnitId> {
     let id = |entry: &Value| {
         declared
             .kind

@@ -1,6 +1,8 @@
 //! A HelmRelease, rendered as helm-controller renders it.
 
 use engine::Refusal;
+use model::json::Fields;
+use model::{Applier, CrdPolicy, DEFAULT_TIMEOUT, Object, Package, PostRenderers, Unit};
 use programs::Program;
 use project::{ApplierKind, PLACEHOLDER};
 use serde_json::Value;
@@ -11,12 +13,9 @@ use super::variables::{self, Data};
 use super::{duration, source};
 use crate::failure::{Failure, Outcome, rule};
 use crate::gitops::{Context, Declared};
-use crate::helm::{Chart, SetAs, Template, Values};
-use crate::json::Fields;
+use crate::helm::{Chart, PostRender, SetAs, Template, Values};
 use crate::session::{Finished, Job};
 use crate::trace::Written;
-use crate::unit::DEFAULT_TIMEOUT;
-use crate::{Applier, CrdPolicy, Object, Package, PostRenderers, Unit};
 
 const LONGEST_NAME: usize = 53;
 
@@ -52,7 +51,7 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
 }
 
 async fn objects(job: &mut Job, context: &Context, declared: &Declared, namespace: &str) -> Outcome<Vec<Object>> {
-    let spec = declared.object.written().get("spec");
+    let spec = Written::of(&declared.object).get("spec");
     let (install, upgrade) = (&spec.value["install"], &spec.value["upgrade"]);
     let chart = source::chart(context, &spec, &declared.namespace).await?;
     let package = package(&spec.value["chart"], &chart);
@@ -71,7 +70,7 @@ async fn objects(job: &mut Job, context: &Context, declared: &Declared, namespac
     });
 
     let renderers = spec.get("postRenderers").items().into_iter().map(|renderer| renderer.get("kustomize"));
-    let post_renderers = PostRenderers {
+    let post_renderers = PostRender {
         kustomizations: renderers.filter(|settings| settings.value.is_object()).collect(),
         metadata: super::metadata(declared),
         skip_hooks: !context.flux.post_renders_hooks() || spec.value["postRenderStrategy"] == "nohooks",
@@ -82,7 +81,9 @@ async fn objects(job: &mut Job, context: &Context, declared: &Declared, namespac
     if let Some(release) = &mut job.release {
         release.storage_namespace = Some(storage.to_owned()).filter(|storage| storage != namespace);
         release.post_rendered = !post_renderers.kustomizations.is_empty() || spec.value["commonMetadata"].is_object();
-        (release.post_renderers, release.package) = (post_renderers, package);
+        let kustomizations = post_renderers.kustomizations.into_iter().map(|settings| settings.value).collect();
+        release.post_renderers = PostRenderers { kustomizations, metadata: post_renderers.metadata };
+        release.package = package;
         (release.crds_on_install, release.crds_on_upgrade) = (crds_on_install, crd_policy(&upgrade["crds"]));
     }
     Ok(objects)

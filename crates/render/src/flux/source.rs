@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use model::json::Fields;
 use serde_json::{Value, json};
 use yaml::path;
 
@@ -13,7 +14,6 @@ use crate::failure::{Failure, Located, Outcome, rule};
 use crate::fetch::{Artifact, ChartRequest, Revision, Wanted};
 use crate::gitops::{Context, Declared, Index, Known};
 use crate::helm::{Chart, Values};
-use crate::json::Fields;
 use crate::manifests;
 use crate::trace::Written;
 use crate::tree::Tree;
@@ -113,7 +113,7 @@ pub(super) fn files<'a>(
             return Ok(Fetched { tree, ignore });
         }
         let source = find(context, reference, namespace)?;
-        let spec = source.object.written().get("spec");
+        let spec = Written::of(&source.object).get("spec");
         let url = spec.value["url"].text().unwrap_or_default();
         // With the depth in it, a source that is made from itself does not wait for itself.
         let key = format!("{} {} {} {depth}", reference.value["kind"], reference.value["name"], source.namespace);
@@ -179,7 +179,7 @@ pub(super) async fn chart(context: &Context, spec: &Written, namespace: &str) ->
         return of_helm_chart(context, &spec.part(&path!["chart", "spec"]), namespace).await;
     }
     let source = find(context, &reference, namespace)?;
-    let source_spec = source.object.written().get("spec");
+    let source_spec = Written::of(&source.object).get("spec");
     match reference.value["kind"].as_str() {
         Some("HelmChart") => of_helm_chart(context, &source_spec, &source.namespace).await,
         Some("OCIRepository") => {

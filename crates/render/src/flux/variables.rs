@@ -6,17 +6,18 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use engine::{Finding, Location};
 use indexmap::IndexSet;
+use model::Object;
+use model::json::Fields;
 use project::PLACEHOLDER;
 use yaml::path;
 
 use super::envsubst::{self, Cause, Refused};
 use crate::failure::{Failure, Outcome, rule};
 use crate::gitops::Context;
-use crate::json::{self, Fields};
 use crate::kustomize::Built;
+use crate::manifests;
 use crate::session::Job;
 use crate::trace::Written;
-use crate::{Object, manifests};
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
 
@@ -49,7 +50,7 @@ pub(super) fn data(job: &mut Job, context: &Context, reference: &Written, namesp
         warn(&format!("is made by an operator, from a {}", source.object.value["kind"].text().unwrap_or_default()));
         return Data::Unknown;
     }
-    let (written, mut keys) = (source.object.written(), BTreeMap::new());
+    let (written, mut keys) = (Written::of(&source.object), BTreeMap::new());
     for section in ["data", "stringData"] {
         for (key, value) in written.value[section].entries() {
             let mut text = value.scalar().unwrap_or_default();
@@ -183,7 +184,7 @@ impl Variables {
 /// The line where `expression` is written in `object`.
 fn place_of(object: &Object, expression: &str) -> Location {
     let mut found = None;
-    json::walk(&object.value, &mut |path, value| {
+    model::json::walk(&object.value, &mut |path, value| {
         let in_key = matches!(path.last(), Some(yaml::Segment::Key(key)) if key.contains(expression));
         if found.is_none() && (in_key || value.as_str().is_some_and(|text| text.contains(expression))) {
             found = Some(path.to_vec());

@@ -1,10 +1,10 @@
 //! Which Flux runs the cluster, as far as that changes a verdict.
 
+use model::json::Fields;
 use semver::Version;
 use serde_json::Value;
 
 use crate::fetch::versions::Range;
-use crate::json::Fields;
 
 /// The minor version of Flux 2 that is assumed where nothing names one.
 const NEWEST: u64 = 9;

@@ -1,40 +1,13 @@
 //! An object that a controller turns into more objects.
 
+use model::json::Fields;
+use model::{Applier, KeepMarks, Object, Unit, UnitId};
 use serde_json::Value;
 use yaml::path;
 
-use super::Context;
-use crate::json::Fields;
+use super::{Context, Kind, settings};
+use crate::json;
 use crate::session::Job;
-use crate::{Applier, KeepMarks, Object, Pruning, Unit, json};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Kustomization,
-    HelmRelease,
-    Application,
-    ApplicationSet,
-}
-
-impl Kind {
-    pub fn of(object: &Value) -> Option<Self> {
-        match (object["apiVersion"].as_str()?.split_once('/')?.0, object["kind"].as_str()?) {
-            ("kustomize.toolkit.fluxcd.io", "Kustomization") => Some(Self::Kustomization),
-            ("helm.toolkit.fluxcd.io", "HelmRelease") => Some(Self::HelmRelease),
-            ("argoproj.io", "Application") => Some(Self::Application),
-            ("argoproj.io", "ApplicationSet") => Some(Self::ApplicationSet),
-            _ => None,
-        }
-    }
-
-    pub fn id(self, namespace: &str, name: &str) -> String {
-        format!("{self:?}/{namespace}/{name}")
-    }
-
-    pub fn is_flux(self) -> bool {
-        matches!(self, Self::Kustomization | Self::HelmRelease)
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Declared {
@@ -43,9 +16,9 @@ pub(crate) struct Declared {
     pub name: String,
     pub object: Object,
     /// The id of the unit that holds it.
-    pub parent: String,
+    pub parent: UnitId,
     /// The id and the marks of the ApplicationSet that made it.
-    pub generator: Option<(String, KeepMarks)>,
+    pub generator: Option<(UnitId, KeepMarks)>,
     /// How many units lie above it.
     pub depth: usize,
     /// Whether a decrypted value is in it.
@@ -53,7 +26,7 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
-    pub fn id(&self) -> String {
+    pub fn id(&self) -> UnitId {
         self.kind.id(&self.namespace, &self.name)
     }
 
@@ -63,12 +36,13 @@ impl Declared {
 
     /// Its unit, with the defaults of all kinds.
     pub fn unit(&self, applier: Applier) -> Unit {
-        let mut pruning = Pruning::of(self.kind, &self.object.value);
+        let mut pruning = settings::pruning(self.kind, &self.object.value);
         if let Some((id, marks)) = &self.generator {
             (pruning.removal.generator, pruning.removal.marks) = (Some(id.clone()), *marks);
         }
         Unit {
             pruning,
+            settings: settings::settings(self.kind, &self.object.value),
             parent: Some(self.parent.clone()),
             declaration: Some(self.object.clone()),
             ..Unit::new(self.id(), self.object.locate(&path!["metadata", "name"]), applier)
@@ -84,8 +58,8 @@ impl Declared {
     }
 
     /// The other cluster that Flux applies it to, by the namespace and name of its kubeconfig.
-    pub fn remote_cluster(id: &str, spec: &Value) -> Option<String> {
+    pub fn remote_cluster(id: &UnitId, spec: &Value) -> Option<String> {
         let name = ["secretRef", "configMapRef"].iter().find_map(|key| spec["kubeConfig"][key]["name"].text())?;
-        Some(format!("{}/{name}", id.split('/').nth(1)?))
+        Some(format!("{}/{name}", id.namespace()))
     }
 }

@@ -4,24 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use engine::Refusal;
+use model::EntryKind;
+use model::json::Fields;
 use project::Project;
 use serde_json::Value;
 
 use super::Kind;
 use crate::failure::Outcome;
-use crate::json::{self, Fields};
 use crate::paths::{has_extension, is_hidden, relative};
 use crate::tree::Tree;
 use crate::{flux, glob, kustomize, manifests};
-
-/// The controller that reads an entry point.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum EntryKind {
-    /// Flux.
-    Flux,
-    /// Argo CD.
-    ArgoCd,
-}
 
 /// Where a controller starts to read a repository.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -256,7 +248,7 @@ fn kinds_in_broken(text: &str) -> Vec<Value> {
 /// The folders that a declaration names, each up to its first pattern or template.
 fn paths_in(document: &Value) -> Vec<String> {
     let mut paths = Vec::new();
-    json::walk(&document["spec"], &mut |at, value| {
+    model::json::walk(&document["spec"], &mut |at, value| {
         let is_setting =
             ["values", "valuesObject", "patches", "elements"].iter().any(|key| at.contains(&(*key).into()));
         let copied = value["from"].text().and_then(|from| Some(from.split_once('/')?.1));

@@ -3,19 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use engine::{Location, Refusal};
+use model::json::Fields;
+use model::{Applier, EntryKind, GitOps, Object, Unit};
 use project::ApplierKind;
 use serde_json::{Value, json};
 
-use super::{Context, EntryKind, Kind};
+use super::{Context, Kind};
 use crate::failure::{Located, Outcome};
 use crate::flux::{self, FluxVersion};
 use crate::helm::{Chart, Template};
-use crate::json::Fields;
 use crate::kustomize::{self, Build};
 use crate::session::{Finished, Job, Session};
 use crate::trace::{Place, Written};
 use crate::tree::Tree;
-use crate::{Applier, GitOps, Object, Unit, argocd, glob, workload};
+use crate::{argocd, glob, workload};
 
 pub(crate) struct Entry {
     pub kind: EntryKind,
@@ -40,7 +41,7 @@ impl Entry {
         };
         let file = kustomize::file_in(&real).or_else(|| Some(first_file()?.real)).unwrap_or(real.clone());
         let location = Location::new(session.checkout.shown(&file).unwrap_or(file), 1);
-        let unit = Unit::new(format!("workload/{name}"), location.clone(), applier(kind));
+        let unit = Unit::new(format!("workload/{name}").into(), location.clone(), applier(kind));
         let unit = Unit {
             namespace: home(kind).to_owned(),
             create_namespace: true,
@@ -151,9 +152,9 @@ fn own_argo_urls<'a>(tree: &Tree, spec: &'a Value, is_alone: bool) -> Vec<&'a st
         tree.locate(fixed).is_ok() && (is_alone || crate::paths::normalize(Path::new(fixed)).file_name().is_some())
     };
     let mut texts = Vec::new();
-    crate::json::walk(spec, &mut |_, value| texts.extend(value.as_str()));
+    model::json::walk(spec, &mut |_, value| texts.extend(value.as_str()));
     let mut urls = Vec::new();
-    crate::json::walk(spec, &mut |_, source| {
+    model::json::walk(spec, &mut |_, source| {
         let listed = source["directories"].items().iter().chain(source["files"].items());
         let paths = listed.chain([source]).filter_map(|holder| holder["path"].text());
         let prefix = source["ref"].text().map(|name| format!("${name}/"));

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use model::Object;
+use model::json::Fields;
 use serde_json::Value;
-
-use crate::Object;
-use crate::json::Fields;
 
 #[derive(Debug)]
 pub(crate) struct Known {

@@ -4,18 +4,21 @@ mod declared;
 mod discover;
 mod entry;
 mod index;
+mod kind;
 mod order;
+pub(crate) mod settings;
 mod walk;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use declared::{Declared, Kind};
+pub(crate) use declared::Declared;
 pub(crate) use discover::kind_of;
-pub use discover::{EntryKind, EntryPoint, entry_points};
+pub use discover::{EntryPoint, entry_points};
 pub(crate) use entry::Entry;
 pub(crate) use index::{Index, Known};
+pub(crate) use kind::Kind;
 pub(crate) use walk::walk;
 
 use crate::failure::{Failure, Outcome, rule};

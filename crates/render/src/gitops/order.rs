@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use engine::Finding;
+use model::json::Fields;
+use model::{Unit, UnitId, UnitKind};
 use serde_json::Value;
 use yaml::path;
 
 use super::{Declared, Index};
+use crate::argocd;
 use crate::failure::rule;
-use crate::json::Fields;
 use crate::session::Finished;
-use crate::{Unit, argocd};
 
 /// For each unit's id, the ids in its `dependsOn`.
-pub(super) type Dependencies = HashMap<String, Vec<String>>;
+pub(super) type Dependencies = HashMap<UnitId, Vec<UnitId>>;
 
 fn declaration(unit: &Unit) -> &Value {
     unit.declaration.as_ref().map_or(&Value::Null, |object| &object.value)
@@ -30,10 +31,10 @@ pub(super) fn assign_clusters(finished: &mut [Finished], index: &Index) {
             && unit.objects().iter().any(|object| super::Kind::of(&object.value).is_some_and(|kind| !kind.is_flux()))
     };
     let homes: HashSet<_> = finished.iter().map(|one| &one.unit).filter(is_root).filter_map(destination).collect();
-    let mut assigned = HashMap::<String, String>::new();
+    let mut assigned = HashMap::<UnitId, String>::new();
     for Finished { unit, .. } in finished {
         let inherited = unit.parent.as_ref().and_then(|parent| assigned.get(parent)).cloned();
-        unit.cluster = if unit.id.starts_with("Application/") {
+        unit.cluster = if unit.id.kind() == UnitKind::Application {
             destination(unit).filter(|name| !homes.contains(name)).unwrap_or_default()
         } else {
             Declared::remote_cluster(&unit.id, &declaration(unit)["spec"]).or(inherited).unwrap_or_default()
@@ -47,7 +48,7 @@ pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, has_g
     let positions: HashMap<_, _> =
         finished.iter().enumerate().map(|(position, one)| (one.unit.id.clone(), position)).collect();
     let has_gaps =
-        has_gaps || finished.iter().any(|one| one.unit.content.is_err() && !one.unit.id.starts_with("HelmRelease/"));
+        has_gaps || finished.iter().any(|one| one.unit.content.is_err() && one.unit.id.kind() != UnitKind::HelmRelease);
     let mut needs = vec![Vec::new(); finished.len()];
     let mut children = vec![Vec::new(); finished.len()];
     for (position, one) in finished.iter_mut().enumerate() {
@@ -134,7 +135,7 @@ fn missing<'a>(
     index: usize,
     id: &str,
     has_gaps: bool,
-    known: impl Iterator<Item = &'a String>,
+    known: impl Iterator<Item = &'a UnitId>,
 ) -> Finding {
     let finding = if has_gaps {
         Finding::warning(

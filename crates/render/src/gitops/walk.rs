@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use engine::{Finding, Location, Refusal};
+use model::json::Fields;
+use model::{KeepMarks, Object, UnitId, UnitKind};
 use project::ApplierKind;
 use system::log::in_step;
 use yaml::path;
@@ -11,10 +13,9 @@ use yaml::path;
 use super::{Context, Declared, Entry, Index, Kind, entry, order};
 use crate::failure::{Failure, rule};
 use crate::flux::{self, FluxVersion};
-use crate::json::Fields;
 use crate::paths::normalize;
 use crate::session::{Finished, Job, Session, in_parallel};
-use crate::{Inputs, KeepMarks, Object, argocd, json};
+use crate::{argocd, footprint};
 
 /// Limits that end a chart which declares ever new Applications.
 const MAX_UNITS: usize = 20_000;
@@ -35,8 +36,8 @@ pub(crate) async fn walk(
     order::link(&mut walk.finished, &walk.dependencies, walk.context.has_gaps);
     for Finished { unit, .. } in &mut walk.finished {
         if let Some(declaration) = &unit.declaration {
-            let namespace = unit.id.split('/').nth(1).unwrap_or_default();
-            unit.inputs = Inputs::of_declaration(&walk.context, &declaration.value, namespace);
+            let namespace = unit.id.namespace();
+            unit.inputs = footprint::of_declaration(&walk.context, &declaration.value, namespace);
         }
     }
     Ok(walk.finished)
@@ -47,9 +48,9 @@ struct Walk<'a> {
     context: Context,
     pending: Vec<Declared>,
     finished: Vec<Finished>,
-    positions: HashMap<String, usize>,
+    positions: HashMap<UnitId, usize>,
     /// The first declaration of each id, and the other cluster that holds it.
-    seen: HashMap<String, (Object, Option<String>)>,
+    seen: HashMap<UnitId, (Object, Option<String>)>,
     dependencies: order::Dependencies,
     knows_flux: bool,
     /// Whether units were rendered for another Flux than the repository turned out to install.
@@ -98,7 +99,7 @@ impl<'a> Walk<'a> {
         };
         walk.learn(&top);
         for object in top.unit.objects() {
-            json::walk(&object.value["spec"], &mut |_, part| {
+            model::json::walk(&object.value["spec"], &mut |_, part| {
                 let named = ["targetRevision", "revision"].into_iter().filter_map(|key| part[key].scalar());
                 named.for_each(|revision| walk.context.follow(&revision));
             });
@@ -161,7 +162,7 @@ impl<'a> Walk<'a> {
     fn learn(&mut self, Finished { unit, .. }: &Finished) {
         let session = self.context.session.clone();
         let Ok(content) = &unit.content else {
-            self.context.has_gaps |= !unit.id.starts_with("HelmRelease/");
+            self.context.has_gaps |= unit.id.kind() != UnitKind::HelmRelease;
             return;
         };
         for object in content.objects.iter().filter(|object| !object.hook) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use model::json::Fields;
 use programs::Scratch;
 use serde_json::Value;
 
@@ -13,7 +14,7 @@ use super::schema::reaches_out;
 use crate::failure::{Failure, Located, Outcome, rule};
 use crate::fetch::{ChartRequest, archive};
 use crate::files::{Files, digest_files, write_files};
-use crate::json::{self, Fields};
+use crate::json;
 use crate::limits::{MAX_FILES, MAX_TOTAL_BYTES, too_large, too_many_files};
 use crate::paths::has_extension;
 use crate::session::{Job, Session};

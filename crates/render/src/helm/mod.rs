@@ -9,8 +9,8 @@ mod unused;
 mod values;
 
 pub(crate) use chart::Chart;
-pub use post_render::PostRenderers;
-pub use template::ChartRender;
+pub(crate) use post_render::PostRender;
+pub use post_render::post_render;
 pub(crate) use template::{Template, builtin_apis};
 pub(crate) use trace::find_value;
 pub use unused::unused_values;

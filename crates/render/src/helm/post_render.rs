@@ -1,24 +1,24 @@
 //! What Flux does to Helm's output before it is applied.
 
 use anyhow::Result;
+use model::json::Fields;
+use model::{Object, PostRenderers};
 use programs::Programs;
 use serde_json::{Value, json};
 use yaml::path;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::Files;
-use crate::json::{self, Fields};
 use crate::kustomize::{self, Overlay};
 use crate::session::Job;
-use crate::trace::Written;
-use crate::{Object, manifests};
+use crate::trace::{Place, Written};
+use crate::{json, manifests};
 
 /// Marks each object on its way through kustomize, which sorts, renames and drops them.
 const POSITION: &str = "hullwright.invalid/position";
 
-/// The post-renderers of a HelmRelease, then its common metadata, then Flux's labels. By default, nothing.
-#[derive(Debug, Clone, Default)]
-pub struct PostRenderers {
+/// The post-renderers of a HelmRelease, then its common metadata, then Flux's labels.
+pub(crate) struct PostRender {
     /// Each with `patches` and `images`.
     pub(crate) kustomizations: Vec<Written>,
     /// `labels` and `annotations`.
@@ -26,28 +26,7 @@ pub struct PostRenderers {
     pub(crate) skip_hooks: bool,
 }
 
-impl PostRenderers {
-    /// Whether they leave Helm's output as it is, without even a label.
-    pub fn is_empty(&self) -> bool {
-        self.kustomizations.is_empty() && self.metadata.is_null()
-    }
-
-    /// What they make of a YAML stream that Helm rendered. Nothing is cached.
-    pub async fn apply(&self, manifests: &str, programs: &Programs) -> Result<String> {
-        let values = manifests::values(manifests)?;
-        let mut objects: Vec<_> =
-            values.into_iter().map(|value| Object::new(value, engine::Location::new("", 1))).collect();
-        for kustomization in &self.kustomizations {
-            objects = patch(kustomization, objects, programs, false).await.map_err(Failure::into_error)?;
-        }
-        let mut stream = String::new();
-        for mut object in objects {
-            kustomize::add_metadata(&mut object.value, &self.metadata);
-            stream.push_str(&format!("---\n{}\n", yaml::to_string(&object.value)?.trim_end_matches(' ')));
-        }
-        Ok(stream)
-    }
-
+impl PostRender {
     pub(crate) async fn apply_to(&self, job: &mut Job, objects: Vec<Object>, common: &Written) -> Outcome<Vec<Object>> {
         let untouched = |object: &Object| object.from_crds_folder || (object.hook && self.skip_hooks);
         let (mut all, mut patched): (Vec<_>, Vec<_>) = objects.into_iter().partition(untouched);
@@ -64,6 +43,23 @@ impl PostRenderers {
         all.extend(patched.into_iter().map(|object| kustomize::with_metadata(object, &self.metadata, common)));
         Ok(all)
     }
+}
+
+/// What `renderers` make of a YAML stream that Helm rendered. Nothing is cached.
+pub async fn post_render(renderers: &PostRenderers, manifests: &str, programs: &Programs) -> Result<String> {
+    let values = manifests::values(manifests)?;
+    let mut objects: Vec<_> =
+        values.into_iter().map(|value| Object::new(value, engine::Location::new("", 1))).collect();
+    for kustomization in &renderers.kustomizations {
+        let settings = Written { value: kustomization.clone(), place: Place::fixed(engine::Location::new("", 1)) };
+        objects = patch(&settings, objects, programs, false).await.map_err(Failure::into_error)?;
+    }
+    let mut stream = String::new();
+    for mut object in objects {
+        kustomize::add_metadata(&mut object.value, &renderers.metadata);
+        stream.push_str(&format!("---\n{}\n", yaml::to_string(&object.value)?.trim_end_matches(' ')));
+    }
+    Ok(stream)
 }
 
 async fn patch(settings: &Written, objects: Vec<Object>, programs: &Programs, may_cache: bool) -> Outcome<Vec<Object>> {
@@ -89,14 +85,14 @@ async fn patch(settings: &Written, objects: Vec<Object>, programs: &Programs, ma
     let mut patched = Vec::new();
     for mut value in manifests::values(&output).map_err(|error| Failure::yaml(&error))? {
         let marked = kustomize::take_annotation(&mut value, POSITION).and_then(|index| index.parse::<usize>().ok());
-        let by_name = || objects.iter().position(|object| object.key() == crate::ObjectKey::of(&value));
+        let by_name = || objects.iter().position(|object| object.key() == model::ObjectRef::of(&value));
         let index = marked.or_else(by_name).unwrap_or(usize::MAX);
         let (overlay, before) = (overlay.clone(), objects.get(index).cloned());
         let hook = before.as_ref().is_some_and(|before| before.hook);
         let mut object = Object::traced(value, move |object, field| match &before {
             Some(before) if before.value.at(field) == object.at(field) => before.locate(field),
             Some(before) => (overlay.supplies(object, &before.value, field))
-                .unwrap_or_else(|| before.written().nearest(object, field)),
+                .unwrap_or_else(|| Written::of(before).nearest(object, field)),
             None => overlay.here(),
         });
         object.hook = hook;

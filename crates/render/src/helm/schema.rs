@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
+use model::json::Fields;
 use serde_json::Value;
-
-use crate::json::Fields;
 
 /// Whether `schema` refers to another document, which helm would fetch or read.
 pub(super) fn reaches_out(schema: &[u8]) -> bool {

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use engine::{Finding, Location};
+use model::json::Fields;
+use model::{ChartRender, CrdPolicy, Object, PostRenderers, Release};
 use programs::{Command, Program, Programs};
 use project::ApplierKind;
 use regex::Regex;
@@ -11,10 +13,9 @@ use serde_json::Value;
 
 use super::{Chart, Values, trace};
 use crate::failure::{Failure, Located, Outcome, rule};
-use crate::json::{self, Fields};
 use crate::session::Job;
 use crate::trace::Place;
-use crate::{CrdPolicy, Object, PostRenderers, Release, cache, manifests, renderer};
+use crate::{cache, json, manifests, renderer};
 
 /// Kinds that charts ask about by name. A server lists them; without one, helm knows only their groups.
 const BUILTIN_KINDS: [(&str, &[&str]); 13] = [
@@ -61,16 +62,6 @@ pub(crate) struct Template {
     may_cache: bool,
 }
 
-/// A chart as it was rendered, from which [`crate::unused_values`] can render it again.
-#[derive(Clone)]
-pub struct ChartRender(pub(super) Arc<Template>);
-
-impl std::fmt::Debug for ChartRender {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.0.chart.name, self.0.chart.version)
-    }
-}
-
 impl Template {
     pub fn new(job: &Job, chart: Arc<Chart>, release: &str, namespace: &str, place: Place) -> Self {
         let given = &job.session.options.api_versions;
@@ -114,7 +105,7 @@ impl Template {
     /// As [`Template::render`], for a chart that is the whole unit.
     pub async fn render_release(self, job: &mut Job) -> Outcome<Vec<Object>> {
         let objects = self.render(job).await?;
-        job.release = job.charts.last().map(|rendered| rendered.0.release());
+        job.release = job.charts.last().and_then(|rendered| rendered.0.downcast_ref()).map(Self::release);
         Ok(objects)
     }
 

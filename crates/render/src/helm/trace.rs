@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use engine::Location;
+use model::json::Fields;
 use regex::Regex;
 use serde_json::Value;
 use yaml::Segment;
 
 use super::Template;
 use crate::failure::{Failure, rule};
-use crate::json::{self, Fields};
 use crate::trace::{agrees, align, existing, same_identity};
 
 /// Text of this length is unlikely to be equal by chance.
@@ -97,7 +97,7 @@ pub(crate) fn find_value(values: &Value, object: &Value, field: &[Segment]) -> O
     let wanted = object.at(field).filter(|_| !field.is_empty())?;
     let name = object["metadata"]["name"].text().unwrap_or_default().to_lowercase();
     let mut best: Option<(usize, Vec<Segment>)> = None;
-    json::walk(values, &mut |path, value| {
+    model::json::walk(values, &mut |path, value| {
         let Some((score, path)) = likeness(values, path, value, object, field, wanted) else { return };
         // Of equals, prefer `lapi.env` for an object called `web-lapi`.
         let score = score * 4 + keys(&path).filter(|key| name.contains(&key.to_lowercase())).count().min(3);

@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use engine::Location;
+use model::Unit;
+use model::json::Fields;
 use programs::Programs;
 use serde_json::Value;
 use yaml::Segment;
 
 use super::Template;
-use crate::Unit;
 use crate::failure::{Failure, Outcome};
 use crate::files::Files;
-use crate::json::{self, Fields};
+use crate::json;
 
 /// The most values of one chart that are tried one by one.
 const MAX_TRIALS: usize = 16;
@@ -24,8 +25,9 @@ const MAX_TRIALS: usize = 16;
 /// The user's Helm values of `unit` that have no effect on what its charts render, each with its place.
 pub async fn unused_values(unit: &Unit, programs: &Programs) -> Result<Vec<(Vec<Segment>, Location)>> {
     let mut unused = Vec::new();
-    for chart in unit.content.iter().flat_map(|content| &content.charts) {
-        unused.extend(of_chart(&chart.0, programs).await.map_err(Failure::into_error)?);
+    let charts = unit.content.iter().flat_map(|content| &content.charts);
+    for template in charts.filter_map(|chart| chart.0.downcast_ref()) {
+        unused.extend(of_chart(template, programs).await.map_err(Failure::into_error)?);
     }
     Ok(unused)
 }
@@ -81,7 +83,7 @@ fn alter(value: &mut Value) {
 fn is_repeated(values: &Value, path: &[Segment]) -> bool {
     let Some(held) = values.at(path) else { return false };
     let mut repeated = false;
-    json::walk(values, &mut |other, value| {
+    model::json::walk(values, &mut |other, value| {
         let is_copy = |part: &Value| part == value || (part.is_object() && crate::trace::agrees(part, value));
         repeated |= !other.starts_with(path)
             && !value.is_boolean()

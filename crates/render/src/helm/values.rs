@@ -1,11 +1,12 @@
 //! The user's Helm values, merged, with the place of each.
 
 use engine::Location;
+use model::json::Fields;
 use serde_json::{Value, json};
 use yaml::Segment;
 
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::{self, Fields};
+use crate::json;
 use crate::manifests;
 use crate::trace::{Lines, Place, Written};
 

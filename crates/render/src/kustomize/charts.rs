@@ -1,5 +1,6 @@
 //! `helmCharts`: the charts are fetched and vetted here, and kustomize renders them from the cache.
 
+use model::json::Fields;
 use serde_json::{Value, json};
 use yaml::path;
 
@@ -9,7 +10,7 @@ use super::stage::{Site, Stager};
 use crate::failure::{Failure, Located, Outcome, rule};
 use crate::fetch::ChartRequest;
 use crate::helm::{Chart, Values, builtin_apis};
-use crate::json::{self, Fields};
+use crate::json;
 use crate::manifests;
 use crate::trace::Written;
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use model::json::Fields;
 use serde_json::{Value, json};
 use yaml::path;
 
 use super::file_in;
 use super::stage::Site;
 use crate::failure::Outcome;
-use crate::json::{self, Fields};
+use crate::json;
 use crate::paths::has_extension;
 use crate::session::Session;
 use crate::trace::{Place, Written};

@@ -22,11 +22,12 @@ pub(crate) use overlay::Overlay;
 pub(crate) use run::build_files;
 
 use crate::failure::{Failure, Outcome, rule};
-use crate::json::{self, Fields};
 use crate::session::Job;
 use crate::trace::{Place, Written};
 use crate::tree::Tree;
-use crate::{Object, manifests, sops};
+use crate::{json, manifests, sops};
+use model::Object;
+use model::json::Fields;
 
 /// The names that a kustomization file may have.
 pub(crate) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use engine::Location;
+use model::json::Fields;
 use regex::Regex;
 use serde_json::Value;
 use yaml::{Segment, path};
 
 use super::trace::Text;
 use crate::helm::{Values, find_value};
-use crate::json::Fields;
 use crate::trace::{Place, Written, agrees, align};
 
 pub(crate) struct Overlay {

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use model::json::Fields;
 use yaml::path;
 
 use super::references::IN_PLUGIN;
 use super::stage::{MAX_NESTING, Site, Stager, read_kustomization};
 use super::{Overlay, file_in};
 use crate::failure::{Failure, Located, Outcome, rule};
-use crate::json::{self, Fields};
+use crate::json;
 use crate::manifests;
 use crate::trace::{Lines, Place};
 

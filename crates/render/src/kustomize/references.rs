@@ -1,9 +1,8 @@
 //! Where a kustomization file, or the settings of a built-in plugin, can name a file.
 
+use model::json::Fields;
 use serde_json::Value;
 use yaml::Segment;
-
-use crate::json::Fields;
 
 /// What kustomize does with the thing that is named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use model::json::Fields;
 use serde_json::{Value, json};
 
 use super::references::{self, IN_KUSTOMIZATION, Remote, Use, is_key};
@@ -12,7 +13,7 @@ use super::trace::{Sources, Text};
 use super::{Build, FILE_NAMES, Overlay, charts, file_in, generate, run};
 use crate::failure::{Failure, Located, Outcome, rule};
 use crate::files::Files;
-use crate::json::{self, Fields};
+use crate::json;
 use crate::limits::{MAX_TOTAL_BYTES, too_large};
 use crate::paths::relative;
 use crate::session::Job;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use engine::Location;
+use model::json::Fields;
 use serde_json::Value;
 use yaml::{Segment, path};
 
 use super::overlay::{Overlay, is_changed};
 use crate::failure::{Failure, Located, rule};
-use crate::json::{self, Fields};
 use crate::manifests;
 use crate::paths::normalize;
 use crate::trace::{Lines, Place, Written, existing};
@@ -153,7 +153,7 @@ impl Sources {
         let setting = || {
             self.overlays.iter().find_map(|overlay| {
                 let mut found = None;
-                json::walk(&overlay.settings.value, &mut |path, value| {
+                model::json::walk(&overlay.settings.value, &mut |path, value| {
                     let is_unknown = matches!(path.last(), Some(Segment::Key(key)) if message.contains(&format!("unknown field \"{key}\"")));
                     let is_named = value.text().is_some_and(|text| message.contains(&format!("from \
                      './{}'", text.trim_start_matches("./"))));

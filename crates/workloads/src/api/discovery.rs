@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use model::ObjectRef;
+use model::json::Fields;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use render::ObjectKey;
 use serde_json::Value;
 
 use super::Cluster;
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -44,7 +44,7 @@ impl Known {
 #[derive(Debug, Clone)]
 pub(crate) struct Address {
     /// With a namespace exactly if its kind has one.
-    pub key: ObjectKey,
+    pub key: ObjectRef,
     /// The path at which such objects are created.
     pub collection: String,
 }
@@ -67,8 +67,9 @@ impl Cluster {
     pub async fn api_versions(&self) -> Result<Vec<String>> {
         let groups = self.get("/apis").await?.accepted()?;
         let mut versions = vec!["v1".to_owned()];
-        for group in groups.items("/groups") {
-            versions.extend(group.items("/versions").iter().map(|version| version.text("/groupVersion").to_owned()));
+        for group in groups.items_at("/groups") {
+            versions
+                .extend(group.items_at("/versions").iter().map(|version| version.text_at("/groupVersion").to_owned()));
         }
         let resources = in_parallel(PARALLEL_REQUESTS, versions.iter().map(|version| self.discover(version))).await?;
         let mut served = versions.clone();
@@ -85,12 +86,12 @@ impl Cluster {
         // 503 is an aggregated API whose own server is down.
         let listing = if reply.code == 503 { None } else { reply.found()? }.unwrap_or_default();
         let resources: Vec<_> = listing
-            .items("/resources")
+            .items_at("/resources")
             .iter()
-            .filter(|resource| !resource.text("/name").contains('/'))
+            .filter(|resource| !resource.text_at("/name").contains('/'))
             .map(|resource| Resource {
-                kind: resource.text("/kind").to_owned(),
-                plural: resource.text("/name").to_owned(),
+                kind: resource.text_at("/kind").to_owned(),
+                plural: resource.text_at("/name").to_owned(),
                 namespaced: resource["namespaced"] == true,
             })
             .collect();
@@ -110,7 +111,7 @@ impl Cluster {
     }
 
     /// Where `key` lives at `api_version`; none if that is not served. `namespace` is for a key that names none.
-    pub(crate) async fn address(&self, api_version: &str, key: &ObjectKey, namespace: &str) -> Result<Option<Address>> {
+    pub(crate) async fn address(&self, api_version: &str, key: &ObjectRef, namespace: &str) -> Result<Option<Address>> {
         let resource = match self.0.resources.find(api_version, &key.kind) {
             Some(resource) => Some(resource),
             None => self.discover(api_version).await?.into_iter().find(|resource| resource.kind == key.kind),
@@ -119,7 +120,7 @@ impl Cluster {
             let namespace = resource.namespaced.then(|| key.namespace.as_deref().unwrap_or(namespace).to_owned());
             let scope = namespace.as_ref().map(|name| format!("/namespaces/{}", encode(name))).unwrap_or_default();
             Address {
-                key: ObjectKey { namespace, ..key.clone() },
+                key: ObjectRef { namespace, ..key.clone() },
                 collection: format!("{}{scope}/{}", root(api_version), resource.plural),
             }
         }))
@@ -127,14 +128,14 @@ impl Cluster {
 
     /// Where `object` would live.
     pub(crate) async fn address_of(&self, object: &Value, namespace: &str) -> Result<Option<Address>> {
-        self.address(object.text("/apiVersion"), &ObjectKey::of(object), namespace).await
+        self.address(object.text_at("/apiVersion"), &ObjectRef::of(object), namespace).await
     }
 
     /// The stored object with this key, read at `api_version` or, once that is gone, at its group's preferred one.
     pub(crate) async fn find(
         &self,
         api_version: &str,
-        key: &ObjectKey,
+        key: &ObjectRef,
         namespace: &str,
     ) -> Result<Option<(Address, Value)>> {
         let mut address = self.address(api_version, key, namespace).await?;
@@ -142,7 +143,7 @@ impl Cluster {
             && !key.group.is_empty()
             && let Some(group) = self.get(&format!("/apis/{}", encode(&key.group))).await?.found()?
         {
-            address = self.address(group.text("/preferredVersion/groupVersion"), key, namespace).await?;
+            address = self.address(group.text_at("/preferredVersion/groupVersion"), key, namespace).await?;
         }
         let Some(address) = address.filter(|_| !key.name.is_empty()) else { return Ok(None) };
         Ok(self.get(&address.path()).await?.found()?.map(|stored| (address, stored)))
@@ -150,6 +151,6 @@ impl Cluster {
 
     /// The stored form of `object`.
     pub(crate) async fn stored(&self, object: &Value, namespace: &str) -> Result<Option<(Address, Value)>> {
-        self.find(object.text("/apiVersion"), &ObjectKey::of(object), namespace).await
+        self.find(object.text_at("/apiVersion"), &ObjectRef::of(object), namespace).await
     }
 }

@@ -5,9 +5,8 @@ use engine::secrets::redact;
 use http::header::{DATE, RETRY_AFTER};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+use model::json::Fields;
 use serde_json::Value;
-
-use crate::json::Fields;
 
 /// One answer, accepting or refusing.
 #[derive(Debug, Clone)]
@@ -48,7 +47,7 @@ impl Reply {
 
     /// The server's own words for a refusal.
     pub fn message(&self) -> String {
-        match self.body.as_str().unwrap_or(self.body.text("/message")).trim() {
+        match self.body.as_str().unwrap_or(self.body.text_at("/message")).trim() {
             "" => format!("the API server answered with status {}", self.code),
             words => redact(words),
         }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
+use model::{ObjectRef, Unit};
 use programs::Output;
-use render::{ObjectKey, Unit};
 use serde_json::Value;
 
 use super::{Refused, Treatment, messages, no_such_kind};
@@ -44,7 +44,7 @@ pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) ->
 }
 
 pub(super) async fn dry_run(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<Result<Value, String>> {
-    let namespace = ObjectKey::of(object).namespace.unwrap_or_else(|| unit.namespace.clone());
+    let namespace = ObjectRef::of(object).namespace.unwrap_or_else(|| unit.namespace.clone());
     let call = Call {
         cluster,
         manager: &unit.applier.field_manager,
@@ -85,7 +85,7 @@ impl Call<'_> {
 
 /// As `--output=name` has it: `deployment.apps/web`.
 fn printed_name(object: &Value) -> String {
-    let key = ObjectKey::of(object);
+    let key = ObjectRef::of(object);
     let dot = if key.group.is_empty() { "" } else { "." };
     format!("{}{dot}{}/{}", key.kind.to_lowercase(), key.group, key.name)
 }

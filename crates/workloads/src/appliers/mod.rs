@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
-use render::{ObjectKey, Unit};
+use model::{ObjectRef, Unit};
 use serde_json::{Value, json};
 use system::{Probe, wait_until};
 
@@ -24,9 +24,9 @@ pub(crate) use treatment::is_left_alone;
 use treatment::{Recreate, Treatment, Way};
 
 use crate::api::{Address, Cluster};
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::{Readiness, kinds, readiness};
+use model::json::Fields;
 
 const CRD_LIMIT: Duration = Duration::from_secs(60);
 const DELETION_LIMIT: Duration = Duration::from_secs(120);
@@ -40,7 +40,7 @@ pub(crate) fn field_manager(unit: &Unit) -> &str {
 pub(crate) fn stages<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<&'a Value>> {
     let mut stages = BTreeMap::<_, Vec<_>>::new();
     for object in objects {
-        stages.entry(kinds::stage(&ObjectKey::of(object))).or_default().push(object);
+        stages.entry(kinds::stage(&ObjectRef::of(object))).or_default().push(object);
     }
     stages.into_values().collect()
 }
@@ -61,7 +61,7 @@ pub(crate) async fn send(
         sent.iter().partition(|object| Treatment::of(unit, object).way == Way::Client);
     let mut refusals = client::apply(cluster, unit, &merged).await?;
     refusals.extend(server::apply(cluster, unit, &direct).await?);
-    let by_key: HashMap<_, _> = batch.iter().rev().map(|&object| (ObjectKey::of(object), object)).collect();
+    let by_key: HashMap<_, _> = batch.iter().rev().map(|&object| (ObjectRef::of(object), object)).collect();
     let mut standing = Vec::new();
     for refused in refusals {
         match by_key.get(&refused.key) {
@@ -127,7 +127,7 @@ async fn recreate(cluster: &Cluster, unit: &Unit, object: &Value, expendable: Ex
                 format!("making it anew would delete its data; if you mean that, add --allow-destroy={}", unit.id);
             return Ok(vec![Refused::new(object, words)]);
         }
-        let uid = stored.text("/metadata/uid");
+        let uid = stored.text_at("/metadata/uid");
         cluster.delete(&address.path(), Some(uid)).await?;
         await_deletion(cluster, &address, uid).await?;
     }
@@ -141,7 +141,8 @@ async fn recreate(cluster: &Cluster, unit: &Unit, object: &Value, expendable: Ex
 /// Waits until the object with this `uid`, which was deleted, has gone.
 pub(crate) async fn await_deletion(cluster: &Cluster, address: &Address, uid: &str) -> Result<()> {
     wait_until(&format!("{} to go", address.key), DELETION_LIMIT, || async {
-        let stored = cluster.get(&address.path()).await?.found()?.filter(|stored| stored.text("/metadata/uid") == uid);
+        let stored =
+            cluster.get(&address.path()).await?.found()?.filter(|stored| stored.text_at("/metadata/uid") == uid);
         Ok(stored.map_or(Probe::Ready(()), |_| Probe::Waiting("it is still there".into())))
     })
     .await
@@ -149,7 +150,7 @@ pub(crate) async fn await_deletion(cluster: &Cluster, address: &Address, uid: &s
 
 /// Waits until the CRDs among `objects` are served, and returns those that never will be.
 pub(crate) async fn await_crds(cluster: &Cluster, objects: &[&Value]) -> Result<Vec<Refused>> {
-    let crds: Vec<&Value> = objects.iter().copied().filter(|object| kinds::is_crd(&ObjectKey::of(object))).collect();
+    let crds: Vec<&Value> = objects.iter().copied().filter(|object| kinds::is_crd(&ObjectRef::of(object))).collect();
     if crds.is_empty() {
         return Ok(Vec::new());
     }
@@ -159,7 +160,7 @@ pub(crate) async fn await_crds(cluster: &Cluster, objects: &[&Value]) -> Result<
 }
 
 async fn await_crd(cluster: &Cluster, crd: &Value) -> Result<Option<Refused>> {
-    wait_until(&ObjectKey::of(crd).to_string(), CRD_LIMIT, || async {
+    wait_until(&ObjectRef::of(crd).to_string(), CRD_LIMIT, || async {
         let Some((_, stored)) = cluster.stored(crd, "").await? else { return Ok(Probe::Ready(None)) };
         // Its kinds are served once a certificate is injected, which may take the very workload that follows.
         if stored.condition("Established").is_some_and(|condition| condition["reason"] == "InvalidCABundle") {
@@ -170,9 +171,9 @@ async fn await_crd(cluster: &Cluster, crd: &Value) -> Result<Option<Refused>> {
             Readiness::Waiting(reason) => return Ok(Probe::Waiting(reason)),
             Readiness::Ready => {}
         }
-        for version in stored.items("/spec/versions").iter().filter(|version| version["served"] == true) {
-            let api_version = format!("{}/{}", stored.text("/spec/group"), version.text("/name"));
-            let sample = json!({"apiVersion": api_version, "kind": stored.text("/spec/names/kind")});
+        for version in stored.items_at("/spec/versions").iter().filter(|version| version["served"] == true) {
+            let api_version = format!("{}/{}", stored.text_at("/spec/group"), version.text_at("/name"));
+            let sample = json!({"apiVersion": api_version, "kind": stored.text_at("/spec/names/kind")});
             if cluster.address_of(&sample, "").await?.is_none() {
                 return Ok(Probe::Waiting(format!("{api_version} is not served yet")));
             }

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use render::ObjectKey;
+use model::ObjectRef;
+use model::json::Fields;
 use serde_json::Value;
-
-use crate::json::Fields;
 
 /// In refusals of a change that a fresh object could have.
 pub(crate) const IMMUTABILITY_SIGNS: &[&str] =
@@ -15,26 +14,26 @@ pub(crate) const IMMUTABILITY_SIGNS: &[&str] =
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Refused {
     /// As written in the object.
-    pub key: ObjectKey,
+    pub key: ObjectRef,
     /// The server's or the program's own words.
     pub message: String,
 }
 
 impl Refused {
     pub fn new(object: &Value, message: impl Into<String>) -> Self {
-        Self { key: ObjectKey::of(object), message: message.into() }
+        Self { key: ObjectRef::of(object), message: message.into() }
     }
 }
 
 /// Those of `objects` that `refusals` name, and the others.
 pub(crate) fn split_refused<'a>(objects: &[&'a Value], refusals: &[Refused]) -> (Vec<&'a Value>, Vec<&'a Value>) {
     let refused: HashSet<_> = refusals.iter().map(|refused| &refused.key).collect();
-    objects.iter().partition(|object| refused.contains(&ObjectKey::of(object)))
+    objects.iter().partition(|object| refused.contains(&ObjectRef::of(object)))
 }
 
 /// What is said of an object whose kind is not served, in the words that kubectl and Helm use.
 pub(crate) fn no_such_kind(object: &Value) -> String {
-    format!("no matches for kind {:?} in version {:?}", object.text("/kind"), object.text("/apiVersion"))
+    format!("no matches for kind {:?} in version {:?}", object.text_at("/kind"), object.text_at("/apiVersion"))
 }
 
 /// Whether `message` says that.

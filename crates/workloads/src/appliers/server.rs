@@ -1,19 +1,19 @@
 //! Objects that go straight to the server: by server-side apply, or whole.
 
 use anyhow::Result;
-use render::{ObjectKey, Unit};
+use model::json::{Fields, replacing};
+use model::{ObjectRef, Unit};
 use serde_json::Value;
 
 use super::{Refused, Treatment, Way, no_such_kind};
 use crate::api::{Cluster, encode};
-use crate::json::{Fields, replacing};
 use crate::kinds;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 
 pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) -> Result<Vec<Refused>> {
     // Services compete for ports and addresses: in written order, the same one wins every time.
     let (services, others): (Vec<&Value>, Vec<&Value>) =
-        objects.iter().partition(|object| kinds::is_core(&ObjectKey::of(object), "Service"));
+        objects.iter().partition(|object| kinds::is_core(&ObjectRef::of(object), "Service"));
     let (services, others) = tokio::try_join!(
         in_parallel(1, services.iter().map(|object| apply_one(cluster, unit, object))),
         in_parallel(PARALLEL_REQUESTS, others.iter().map(|object| apply_one(cluster, unit, object))),
@@ -55,7 +55,7 @@ pub(super) async fn send(
     let options = format!("fieldManager={}&fieldValidation={validation}{query}", encode(owner.manager));
     let (path, collection) = (format!("{}?{options}", address.path()), format!("{}?{options}", address.collection));
     let reply = match treatment.way {
-        _ if object.text("/metadata/name").is_empty() => cluster.post(&collection, object).await?,
+        _ if object.text_at("/metadata/name").is_empty() => cluster.post(&collection, object).await?,
         Way::Replace | Way::CreateOnly => match cluster.get(&address.path()).await?.found()? {
             None => cluster.post(&collection, object).await?,
             Some(_) if treatment.way == Way::CreateOnly => return Ok(None),

@@ -1,11 +1,11 @@
 //! What the annotations of Flux, Argo CD and Helm change about how one object is applied.
 
+use model::json::Fields;
+use model::{ObjectRef, SyncOption, Unit, UnitKind};
 use project::ApplierKind;
-use render::{ObjectKey, Pruner, Unit};
 use serde_json::Value;
 
 use super::IMMUTABILITY_SIGNS;
-use crate::json::Fields;
 use crate::kinds;
 
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
@@ -40,31 +40,33 @@ pub(super) struct Treatment {
 impl Treatment {
     pub fn of(unit: &Unit, object: &Value) -> Self {
         let flux = |name| flux_option(unit, object, name);
-        let argo = |name| argo_option(unit, object, name);
+        let is_argo = unit.id.kind() == UnitKind::Application;
+        let argo = |option| unit.settings.sync_options.get(option, object.annotation(SYNC_OPTIONS)).filter(|_| is_argo);
         let way = if flux("ssa") == "ignore" || flux("reconcile") == "disabled" {
             Way::Skip
         } else if flux("ssa") == "ifnotpresent" {
             Way::CreateOnly
-        } else if argo("Replace") == Some("true") {
+        } else if argo(SyncOption::Replace) == Some("true") {
             Way::Replace
-        } else if argo("ServerSideApply").map_or(unit.applier.kind == ApplierKind::Client, |on| on != "true") {
+        } else if argo(SyncOption::ServerSideApply).map_or(unit.applier.kind == ApplierKind::Client, |on| on != "true")
+        {
             Way::Client
         } else {
             Way::Server
         };
         // Argo CD reads this option from the object alone.
-        let is_forced = object.annotation(SYNC_OPTIONS).split(',').any(|option| option.trim() == "Force=true")
-            && Pruner::of(&unit.id) == Pruner::Application;
-        let key = ObjectKey::of(object);
+        let is_forced =
+            object.annotation(SYNC_OPTIONS).split(',').any(|option| option.trim() == "Force=true") && is_argo;
+        let key = ObjectRef::of(object);
         let recreate = match way {
             _ if kinds::is_core(&key, "Namespace") => Recreate::Never,
             Way::Replace if is_forced && kinds::is_crd(&key) => Recreate::Never,
-            Way::Replace if is_forced && argo("ApplyOutOfSyncOnly") != Some("true") => Recreate::Always,
+            Way::Replace if is_forced && argo(SyncOption::ApplyOutOfSyncOnly) != Some("true") => Recreate::Always,
             Way::Replace | Way::Client if is_forced => Recreate::WhenInvalid,
             _ if unit.applier.recreate || flux("force") == "enabled" => Recreate::WhenInvalid,
             _ => Recreate::Never,
         };
-        Self { way, recreate, strict: argo("Validate") != Some("false") }
+        Self { way, recreate, strict: argo(SyncOption::Validate) != Some("false") }
     }
 
     /// Whether the server's refusal of an update, in these `words`, has the object made anew.
@@ -80,19 +82,9 @@ pub(crate) fn is_left_alone(unit: &Unit, object: &Value) -> bool {
 }
 
 fn flux_option(unit: &Unit, object: &Value, name: &str) -> String {
-    if !unit.id.starts_with("Kustomization/") {
+    if unit.id.kind() != UnitKind::Kustomization {
         return String::new();
     }
     let key = format!("kustomize.toolkit.fluxcd.io/{name}");
     [object.annotation(&key), object.label(&key)].into_iter().find(|set| !set.is_empty()).unwrap_or("").to_lowercase()
-}
-
-/// The object's own setting, or else its Application's.
-fn argo_option<'a>(unit: &'a Unit, object: &'a Value, name: &str) -> Option<&'a str> {
-    if !unit.id.starts_with("Application/") {
-        return None;
-    }
-    let inherited = unit.sync_options.iter().map(String::as_str);
-    let own = object.annotation(SYNC_OPTIONS).split(',');
-    own.chain(inherited).find_map(|option| option.trim().strip_prefix(name)?.strip_prefix('='))
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 use engine::Progress;
+use model::Unit;
 use programs::{KubernetesPart, Program, Programs};
 use project::Project;
-use render::{Rendered, Unit};
+use render::Rendered;
 use semver::Version;
 use serde_json::Value;
 
@@ -157,9 +158,9 @@ fn unit_report(change: &Change, scope: &Scope, verdicts: &Verdicts, unit: &Unit)
         },
     };
     UnitReport {
-        id: unit.id.clone(),
+        id: unit.id.to_string(),
         cluster: unit.cluster.clone(),
-        needs: unit.needs.clone(),
+        needs: unit.needs.iter().map(String::from).collect(),
         touched: status != Status::Unchanged,
         status,
         reason: reason.map(engine::secrets::redact),

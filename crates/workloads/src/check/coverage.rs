@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use engine::Finding;
+use model::Unit;
 use project::Project;
-use render::{Inputs, Rendered, Unit};
+use render::{Rendered, footprint};
 use yaml::path;
 
 use super::report::{Report, Status, UnitReport};
@@ -21,7 +22,7 @@ pub(super) fn untouched(head: (&Project, &Rendered), base: (&Project, &Rendered)
         .findings
         .iter()
         .filter(|one| one.is_error())
-        .map(|one| (one.cluster.as_ref(), one.unit.as_ref()))
+        .map(|one| (one.cluster.as_ref(), one.unit.as_deref()))
         .collect();
     let lock = |project: &Project| checkout::read(project, Path::new(render::LOCK_FILE)).ok();
     let has_new_pins = lock(base.0).is_some_and(|old| Some(old) != lock(head.0));
@@ -31,31 +32,31 @@ pub(super) fn untouched(head: (&Project, &Rendered), base: (&Project, &Rendered)
         namesakes.iter().find(|old| old.cluster == new.cluster).or(only).is_some_and(|old| {
             // A source may be out of reach for one side alone. But what breaks a unit has touched it.
             let is_newly_broken =
-                old.content.is_ok() && (has_new_pins || broken.contains(&(Some(&new.cluster), Some(&new.id))));
-            !is_newly_broken && old.inputs.digest(base.0) == new.inputs.digest(head.0)
+                old.content.is_ok() && (has_new_pins || broken.contains(&(Some(&new.cluster), Some(&*new.id))));
+            !is_newly_broken && footprint::digest(&old.inputs, base.0) == footprint::digest(&new.inputs, head.0)
         })
     };
     let unrendered = head.1.units.iter().filter(|unit| unit.content.is_err());
-    unrendered.filter(is_untouched).map(|unit| (unit.cluster.clone(), unit.id.clone())).collect()
+    unrendered.filter(is_untouched).map(|unit| (unit.cluster.clone(), unit.id.to_string())).collect()
 }
 
 /// Whether the change touches the stack or playbook `id`.
 pub(super) fn touches_code(id: &str, head: &Project, base: &Project) -> bool {
     let (kind, name) = id.split_once('/').unwrap_or_default();
-    let digest = |project| Inputs::of_entry(project, &format!("{kind}s"), name).digest(project);
+    let digest = |project| footprint::digest(&footprint::of_entry(project, &format!("{kind}s"), name), project);
     digest(head) != digest(base)
 }
 
 /// An error for each unit that the change touches and that nothing has judged, unless it fails the check anyway.
 pub(super) fn gaps(report: &Report, project: &Project, units: &[Unit], has_base: bool) -> Vec<Finding> {
-    let units: HashMap<_, _> = units.iter().map(|unit| ((&unit.cluster, &unit.id), unit)).collect();
+    let units: HashMap<_, _> = units.iter().map(|unit| ((&unit.cluster, &*unit.id), unit)).collect();
     let has_objects =
-        |one: &UnitReport| units.get(&(&one.cluster, &one.id)).is_some_and(|unit| !members(unit).is_empty());
+        |one: &UnitReport| units.get(&(&one.cluster, &*one.id)).is_some_and(|unit| !members(unit).is_empty());
     // Without a base nothing says what the change is, and only a run that has judged nothing is no pass.
     if !has_base && report.units.iter().any(|unit| unit.status == Status::Checked && has_objects(unit)) {
         return Vec::new();
     }
-    let place_of = |one: &UnitReport| match units.get(&(&one.cluster, &one.id)) {
+    let place_of = |one: &UnitReport| match units.get(&(&one.cluster, &*one.id)) {
         Some(unit) => Some(unit.location.clone()),
         None => one
             .id

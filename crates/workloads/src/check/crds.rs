@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use engine::{Finding, Location, Refusal};
+use model::ObjectRef;
 use project::Project;
-use render::ObjectKey;
 use serde_json::Value;
 use yaml::path;
 
@@ -30,7 +30,7 @@ pub(super) fn read(project: &Project) -> Result<Vec<Value>, Refusal> {
                             documents
                                 .iter()
                                 .map(yaml::Node::to_json)
-                                .filter(|object| kinds::is_crd(&ObjectKey::of(object))),
+                                .filter(|object| kinds::is_crd(&ObjectRef::of(object))),
                         ),
                         Err(error) => {
                             faults.push(Finding::error(BAD_CRDS, error.message).at(Location::new(file, error.line)))

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use engine::secrets::{MASK, redact};
-use render::{ObjectKey, Unit};
+use model::json::{Fields, at_mut, differences};
+use model::{ObjectRef, Unit, UnitId};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
@@ -13,7 +14,6 @@ use super::random::{Random, looks_random};
 use super::report::ObjectDiff;
 use crate::change::Change;
 use crate::deletions::Fate;
-use crate::json::{Fields, at, at_mut, differences};
 use crate::masking::{Echoes, Past, mask_by_origin, mask_secret};
 use crate::parallel::in_parallel;
 use crate::rehearsal::Tried;
@@ -32,7 +32,7 @@ pub(super) async fn of(change: &Change<'_>, assessment: &Assessment<'_>) -> Resu
 }
 
 /// The objects that go or are let go of. `rehearsed` are those that the rehearsal saw deleted, each with its unit.
-pub(super) fn of_deletions(change: &Change<'_>, rehearsed: &[(String, ObjectKey)]) -> Vec<ObjectDiff> {
+pub(super) fn of_deletions(change: &Change<'_>, rehearsed: &[(UnitId, ObjectRef)]) -> Vec<ObjectDiff> {
     let fates: HashMap<_, _> = change.fates().map(|(old, fate)| ((&old.unit.id, &old.key), fate)).collect();
     let mut diffs = Vec::new();
     for old in change.base.all().filter(|old| !old.object.hook) {
@@ -73,7 +73,7 @@ async fn of_unit(change: &Change<'_>, unit: &Unit, assessment: &Assessment<'_>) 
             None => diffs.push(entry(new, "added", String::new())),
             Some(old) if old.value() != new.value() => {
                 let (mut before, mut after) = (old.value().clone(), new.value().clone());
-                for path in random.fields(&ObjectKey::of(new.value())) {
+                for path in random.fields(&ObjectRef::of(new.value())) {
                     let fields = [&mut before, &mut after].into_iter().filter_map(|side| at_mut(side, path));
                     fields.for_each(|field| *field = "(random)".into());
                 }
@@ -104,8 +104,8 @@ pub(super) fn of_stored(stored: &Value, tried: &Tried, past: Past, echoes: &Echo
     [&mut before, &mut after].into_iter().for_each(|side| echoes.mask(side));
     // What somebody has put in place of a secret is most likely one too.
     for path in differences(&before, &after) {
-        let holds_secret = at(&after, &path).and_then(Value::as_str).is_some_and(|text| redact(text).contains(MASK));
-        if let Some(old) = at_mut(&mut before, &path).filter(|old| holds_secret && !old.text("").contains(MASK)) {
+        let holds_secret = after.at(&path).and_then(Value::as_str).is_some_and(|text| redact(text).contains(MASK));
+        if let Some(old) = at_mut(&mut before, &path).filter(|old| holds_secret && !old.text_at("").contains(MASK)) {
             *old = format!("{MASK} (before)").into();
         }
     }
@@ -121,7 +121,7 @@ fn hunks(mut before: Value, mut after: Value) -> Result<String> {
     for side in [&mut before, &mut after] {
         side.sort_all_objects();
         // Before YAML folds or escapes them.
-        render::mask_lines(side, |line, _| Some(redact(line)).filter(|masked| masked != line));
+        model::mask_lines(side, |line, _| Some(redact(line)).filter(|masked| masked != line));
     }
     let (before, after) = (yaml::to_string(&before)?, yaml::to_string(&after)?);
     let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);

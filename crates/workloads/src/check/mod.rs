@@ -126,13 +126,13 @@ pub async fn check(
         known.retain(|finding| !is_in_project_file(finding));
     }
     let checked = report.units.iter().filter(|unit| unit.status == Status::Checked);
-    let checked: HashSet<_> = checked.map(|unit| &unit.id).collect();
+    let checked: HashSet<_> = checked.map(|unit| unit.id.as_str()).collect();
     // A field that is added above its twin changes no output, so the project's own workloads are always searched.
     let repeats =
-        repeated_fields::find(project, &head, |unit| unit.declaration.is_none() || checked.contains(&unit.id));
+        repeated_fields::find(project, &head, |unit| unit.declaration.is_none() || checked.contains(&*unit.id));
     if let (Some(old_project), Some(old)) = (&old_project, &old) {
-        let with_repeats: HashSet<_> = repeats.iter().filter_map(|finding| finding.unit.as_ref()).collect();
-        known.extend(repeated_fields::find(old_project, old, |unit| with_repeats.contains(&unit.id)));
+        let with_repeats: HashSet<_> = repeats.iter().filter_map(|finding| finding.unit.as_deref()).collect();
+        known.extend(repeated_fields::find(old_project, old, |unit| with_repeats.contains(&*unit.id)));
     }
     let known: HashSet<_> = known.iter().map(gist).collect();
     let of_files = head.findings.iter().cloned().chain(validate(project)).chain(rules::unknown_rules(project));
@@ -141,7 +141,7 @@ pub async fn check(
             finding.cluster.as_ref().zip(finding.unit.as_ref()).is_some_and(|(at, id)| is_untouched(at, id));
         let new = !of_untouched && !known.contains(&gist(&finding));
         // An old warning about a unit that the change leaves alone would be in every report.
-        if new || finding.is_error() || finding.unit.as_ref().is_none_or(|id| checked.contains(id)) {
+        if new || finding.is_error() || finding.unit.as_deref().is_none_or(|id| checked.contains(id)) {
             report.findings.push(Finding { new, ..finding });
         }
     }

@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use engine::{Action, Finding};
-use model::Step;
+use model::{ObjectRef, Step, Unit, UnitId};
 use project::Project;
-use render::{ObjectKey, Unit};
 
 use super::report::ObjectDiff;
 use super::{Undecided, diff, values};
@@ -29,7 +28,7 @@ pub struct Preview {
     /// The objects that are added, changed and deleted.
     pub diff: Vec<ObjectDiff>,
     /// The units that delete data that their steps do not name, each with those objects in words.
-    pub losses: Vec<(String, String)>,
+    pub losses: Vec<(UnitId, String)>,
     /// What only a rehearsal can judge.
     pub undecided: Option<Undecided>,
 }
@@ -53,11 +52,11 @@ pub async fn preview(
     };
     let (tried, others): (Vec<_>, Vec<_>) = units.iter().partition(is_tried);
     let mut preview = Preview { findings: unpushed(units, seen).into_iter().collect(), ..Preview::default() };
-    let entry = |unit: &str, key: &ObjectKey, change, hunks| {
-        let cluster = units.first().map_or(render::DEFAULT_CLUSTER, |unit| &unit.cluster).to_owned();
+    let entry = |unit: &str, key: &ObjectRef, change, hunks| {
+        let cluster = units.first().map_or(model::DEFAULT_CLUSTER, |unit| &unit.cluster).to_owned();
         ObjectDiff {
             cluster,
-            unit: unit.to_owned(),
+            unit: unit.into(),
             object: key.to_string(),
             namespace: key.namespace.clone(),
             change,

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use model::json::{Fields, differences};
+use model::{Content, ObjectRef, Release, Unit};
 use programs::{Command, Program, Programs, Scratch};
-use render::{Content, ObjectKey, Release, Unit};
 use serde_json::Value;
 use yaml::Segment;
 
 use super::assess::Assessment;
 use crate::appliers::helm::parse_manifest;
-use crate::json::{at, differences};
 
 /// For each object, the paths of such fields.
 #[derive(Debug, Default)]
@@ -63,13 +63,13 @@ impl Random {
 
     fn between<'a>(pairs: impl Iterator<Item = (&'a Value, &'a Value)>) -> Self {
         let fields = |(one, other): (&Value, &Value)| {
-            let key = ObjectKey::of(one);
+            let key = ObjectRef::of(one);
             ((key.kind, key.name), differences(one, other))
         };
         Self(pairs.map(fields).collect())
     }
 
-    pub fn fields(&self, key: &ObjectKey) -> &[Vec<Segment>] {
+    pub fn fields(&self, key: &ObjectRef) -> &[Vec<Segment>] {
         self.0.get(&(key.kind.clone(), key.name.clone())).map_or(&[], Vec::as_slice)
     }
 }
@@ -77,7 +77,7 @@ impl Random {
 /// Whether any change from `old` to `new` could be a fresh draw, which keeps its length and little else.
 /// It spares the two renders where somebody has only bumped a version or a number.
 pub(super) fn looks_random(old: &Value, new: &Value) -> bool {
-    differences(old, new).iter().any(|path| match (at(old, path), at(new, path)) {
+    differences(old, new).iter().any(|path| match (old.at(path), new.at(path)) {
         (Some(Value::String(old)), Some(Value::String(new))) => {
             let changed = old.bytes().zip(new.bytes()).filter(|(old, new)| old != new).count();
             changed >= 3 && old.len().abs_diff(new.len()) <= old.len() / 20

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use engine::{Finding, Location};
+use model::json::below;
+use model::{ObjectRef, Unit};
 use project::Project;
-use render::{ObjectKey, Rendered, Unit};
+use render::Rendered;
 use yaml::{Node, Segment};
 
-use crate::json::below;
 use crate::revision::blame_unit;
 use crate::rules::REPEATED_FIELD;
 
@@ -38,7 +39,7 @@ pub(super) fn find(project: &Project, rendered: &Rendered, wanted: impl Fn(&Unit
 }
 
 struct Repeat {
-    object: ObjectKey,
+    object: ObjectRef,
     field: Vec<Segment>,
     /// The lines of the two keys.
     lost: usize,
@@ -48,12 +49,12 @@ struct Repeat {
 fn in_documents(documents: &[Node]) -> Vec<Repeat> {
     let mut found = Vec::new();
     for document in documents {
-        walk(&ObjectKey::of(&document.to_json()), &[], document, &mut found);
+        walk(&ObjectRef::of(&document.to_json()), &[], document, &mut found);
     }
     found
 }
 
-fn walk(object: &ObjectKey, path: &[Segment], node: &Node, found: &mut Vec<Repeat>) {
+fn walk(object: &ObjectRef, path: &[Segment], node: &Node, found: &mut Vec<Repeat>) {
     let mut seen = HashMap::new();
     for entry in node.entries().iter().filter(|entry| !entry.merged) {
         let field = below(path, &entry.key.text);

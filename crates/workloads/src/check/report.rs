@@ -1,6 +1,7 @@
 //! What a check found, and what it could not look at.
 
 use engine::Finding;
+use model::UnitId;
 use serde::Serialize;
 
 /// The result of a check. Its JSON form is part of the output contract.
@@ -72,7 +73,7 @@ pub struct ObjectDiff {
     /// The cluster it is in.
     pub cluster: String,
     /// The unit that holds it.
-    pub unit: String,
+    pub unit: UnitId,
     /// `Kind/name`.
     pub object: String,
     /// Its namespace.

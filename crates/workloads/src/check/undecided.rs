@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use engine::{Finding, Location, Progress};
+use model::{Object, ObjectRef, Unit, UnitId};
 use project::{ApplierKind, PLACEHOLDER, Project};
-use render::{Object, ObjectKey, Rendered, Unit};
+use render::Rendered;
 use semver::Version;
 use serde_json::Value;
 
@@ -21,8 +22,8 @@ use crate::{appliers, rules};
 /// Objects that no dry run can judge: their CRD or namespace comes with the same change, or Helm 3 merges them.
 #[derive(Debug)]
 pub struct Undecided {
-    pub(super) objects: HashSet<(String, ObjectKey)>,
-    pub(super) changing: HashSet<String>,
+    pub(super) objects: HashSet<(UnitId, ObjectRef)>,
+    pub(super) changing: HashSet<UnitId>,
 }
 
 impl Undecided {
@@ -57,7 +58,7 @@ impl Undecided {
             .objects
             .iter()
             .filter_map(|(unit, key)| {
-                Some(((unit.clone(), key.to_string(), key.namespace.clone()), head.find(unit, key)?))
+                Some(((unit.to_string(), key.to_string(), key.namespace.clone()), head.find(unit, key)?))
             })
             .collect();
         // What is deleted, the plan's steps say, and the user can approve.

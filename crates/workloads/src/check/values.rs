@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use engine::{Finding, Location};
+use model::Unit;
 use programs::Programs;
-use render::Unit;
 use yaml::{Segment, display_path};
 
 use crate::change::Change;

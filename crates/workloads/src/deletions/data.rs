@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use render::{Object, ObjectKey, Unit};
+use model::json::Fields;
+use model::{Object, ObjectRef, Unit};
 use serde_json::Value;
 
-use crate::json::Fields;
 use crate::kinds;
 
 /// How the names end that operators give to the number of a database's members.
@@ -15,7 +15,7 @@ const CLAIMS_NAMED: usize = 100;
 
 /// Whether its text shows that deleting `object` loses more than its manifest can bring back.
 pub(crate) fn holds_data(object: &Value) -> bool {
-    kinds::holds_data(&ObjectKey::of(object)) || deletes_claims(object, "whenDeleted")
+    kinds::holds_data(&ObjectRef::of(object)) || deletes_claims(object, "whenDeleted")
 }
 
 /// Whether `object` is a StatefulSet that deletes the claims of the pods that it sheds.
@@ -25,12 +25,12 @@ pub(crate) fn scales_its_claims(object: &Value) -> bool {
 
 fn deletes_claims(object: &Value, when: &str) -> bool {
     object["kind"] == "StatefulSet"
-        && !object.items("/spec/volumeClaimTemplates").is_empty()
+        && !object.items_at("/spec/volumeClaimTemplates").is_empty()
         && object["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
 }
 
 /// The claims that the StatefulSet `key` deletes on the way from `old` to `new`. `replicas` counts where `new` names none.
-pub(crate) fn shed_claims(key: &ObjectKey, old: &Value, new: &Value, replicas: i64) -> Vec<ObjectKey> {
+pub(crate) fn shed_claims(key: &ObjectRef, old: &Value, new: &Value, replicas: i64) -> Vec<ObjectRef> {
     let names_policy = !new["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].is_null();
     if !scales_its_claims(if names_policy { new } else { old }) {
         return Vec::new();
@@ -42,11 +42,11 @@ pub(crate) fn shed_claims(key: &ObjectKey, old: &Value, new: &Value, replicas: i
     let (had, has) = (ordinals(old, 1), ordinals(new, replicas));
     let shed = (had.start..had.end.min(has.start)).chain(had.start.max(has.end)..had.end);
     let of_pod = |ordinal| {
-        old.items("/spec/volumeClaimTemplates").iter().map(move |template| ObjectKey {
+        old.items_at("/spec/volumeClaimTemplates").iter().map(move |template| ObjectRef {
             group: String::new(),
             kind: "PersistentVolumeClaim".to_owned(),
             namespace: key.namespace.clone(),
-            name: format!("{}-{}-{ordinal}", template.text("/metadata/name"), key.name),
+            name: format!("{}-{}-{ordinal}", template.text_at("/metadata/name"), key.name),
         })
     };
     shed.take(CLAIMS_NAMED).flat_map(of_pod).collect()
@@ -61,7 +61,7 @@ pub(crate) fn scaled_down(old: &Value, new: &Value) -> bool {
             None => scaled_down(old, &new[key]),
         }),
         Value::Array(old) => old.iter().enumerate().any(|(at, old)| {
-            let namesake = new.items("").iter().find(|new| old["name"].is_string() && new["name"] == old["name"]);
+            let namesake = new.items_at("").iter().find(|new| old["name"].is_string() && new["name"] == old["name"]);
             scaled_down(old, namesake.unwrap_or(if old["name"].is_string() { &Value::Null } else { &new[at] }))
         }),
         _ => false,
@@ -70,9 +70,8 @@ pub(crate) fn scaled_down(old: &Value, new: &Value) -> bool {
 
 /// The hooks of a release that Helm deletes, if they exist, and makes anew in an install or an upgrade.
 pub(crate) fn remade_hooks(unit: &Unit, is_upgrade: bool) -> impl Iterator<Item = &Object> {
-    let spec = unit.declaration.as_ref().map_or(&Value::Null, |declaration| &declaration.value["spec"]);
     let action = if is_upgrade { "upgrade" } else { "install" };
-    let runs_hooks = unit.applier.kind.is_helm() && spec[action]["disableHooks"] != true;
+    let runs_hooks = unit.applier.kind.is_helm() && !unit.settings.helm.action(is_upgrade).skips_hooks;
     let runs = move |hook: &&Object| runs_hooks && hook.value.annotation("helm.sh/hook").contains(action);
     unit.objects().iter().filter(runs).filter(|hook| !kinds::is_crd(&hook.key()))
 }

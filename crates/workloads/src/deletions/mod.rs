@@ -8,7 +8,7 @@ mod wanted;
 
 use std::collections::HashMap;
 
-use render::{KeepMarks, ObjectKey, Pruner, Removal, Unit};
+use model::{KeepMarks, ObjectRef, Removal, Unit, UnitId, UnitKind};
 
 pub(crate) use data::{holds_data, remade_hooks, scaled_down, scales_its_claims, shed_claims};
 pub(crate) use release::{Installed, release_changes};
@@ -21,8 +21,8 @@ use crate::kinds;
 /// A unit as the cluster has it: by the inventory, or by what the base renders.
 #[derive(Debug)]
 pub(crate) struct Applied<'a> {
-    pub id: &'a str,
-    pub parent: Option<&'a str>,
+    pub id: &'a UnitId,
+    pub parent: Option<&'a UnitId>,
     pub removal: &'a Removal,
     pub release: Option<ReleaseId>,
     pub installed: Option<Installed>,
@@ -35,7 +35,7 @@ pub(crate) struct Applied<'a> {
 #[derive(Debug)]
 pub(crate) struct Held<'a> {
     /// With a namespace exactly if its kind has one.
-    pub key: &'a ObjectKey,
+    pub key: &'a ObjectRef,
     pub marks: KeepMarks,
     /// Whether the unit made it, and did not find it there.
     pub is_own: bool,
@@ -80,7 +80,7 @@ pub(crate) enum Stall {
 #[derive(Debug, Clone)]
 pub(crate) struct Verdict {
     /// The id of the step that carries it out: the unit's own, or that of the unit that goes on with its release.
-    pub step: String,
+    pub step: UnitId,
     /// Whether it has left the repository, and takes its objects along.
     pub is_torn_down: bool,
     /// Whether its release ends.
@@ -100,19 +100,19 @@ pub(crate) enum Occasion {
 }
 
 /// Whether `pruner` leaves an object with these `marks`. hullwright heeds those of all tools.
-pub(crate) fn keeps(pruner: Pruner, marks: KeepMarks, occasion: Occasion) -> bool {
+pub(crate) fn keeps(pruner: UnitKind, marks: KeepMarks, occasion: Occasion) -> bool {
     match (pruner, occasion) {
-        (Pruner::Hullwright, _) => marks != KeepMarks::default(),
-        (Pruner::Kustomization, _) => marks.flux,
-        (Pruner::HelmRelease, _) => marks.helm,
-        (Pruner::Application, Occasion::Prune) => marks.argo_prune,
-        (Pruner::Application, Occasion::Delete) => marks.argo_delete || marks.helm,
+        (UnitKind::Kustomization, _) => marks.flux,
+        (UnitKind::HelmRelease, _) => marks.helm,
+        (UnitKind::Application, Occasion::Prune) => marks.argo_prune,
+        (UnitKind::Application, Occasion::Delete) => marks.argo_delete || marks.helm,
+        _ => marks != KeepMarks::default(),
     }
 }
 
 /// The verdict on each of `before` when `after`, parents first, takes their place.
 pub(crate) fn decide(before: &[Applied], after: &[&Unit]) -> Vec<Verdict> {
-    let by_id = before.iter().rev().map(|old| (old.id, old)).collect();
+    let by_id = before.iter().rev().map(|old| (old.id.as_str(), old)).collect();
     let rule = Rule { before: by_id, wanted: Wanted::of(after, before) };
     before.iter().map(|old| rule.verdict(old)).collect()
 }
@@ -175,7 +175,7 @@ impl<'a> Rule<'a> {
         }
         if self.wanted.is_frozen(&new.id) {
             // Its declaration stays as it is; but a Kustomization goes on reading its own files.
-            let reads_on = Pruner::of(&new.id) == Pruner::Kustomization;
+            let reads_on = new.id.kind() == UnitKind::Kustomization;
             course.unwanted = Some(if reads_on { Fate::AtRisk(Risk::Uncertain) } else { Fate::Pending });
             return (course, None);
         }
@@ -187,8 +187,9 @@ impl<'a> Rule<'a> {
             None if self.wanted.stalls_empty(new) && !old.objects.is_empty() => (Fate::Pending, Some(Stall::Empty)),
             None => (Fate::Deleted, None),
         };
-        let is_reinstalled = installed.is_some_and(|(old, new)| !old.identity.changes(&new.identity).is_empty());
-        course.threat = match (old.id == new.id, loses_release) {
+        let is_reinstalled =
+            installed.is_some_and(|(old, new)| !release::identity_changes(&old.identity, &new.identity).is_empty());
+        course.threat = match (*old.id == new.id, loses_release) {
             (true, false) => is_reinstalled.then_some(Risk::Reinstalled),
             (false, _) => is_torn_down.then_some(Risk::Moves),
             (true, true) => None,
@@ -197,14 +198,14 @@ impl<'a> Rule<'a> {
     }
 
     fn fate(&self, old: &Applied, object: &Held, course: &Course) -> Option<Fate> {
-        let (pruner, wanted) = (Pruner::of(old.id), &self.wanted);
+        let (pruner, wanted) = (old.id.kind(), &self.wanted);
         let unwanted = course.unwanted?;
         let is_kept = keeps(pruner, object.marks, course.occasion)
-            || (pruner == Pruner::Application && kinds::is_crd(object.key));
+            || (pruner == UnitKind::Application && kinds::is_crd(object.key));
         if !object.is_own || is_kept {
             return None;
         }
-        let has_controller = pruner != Pruner::Hullwright && wanted.has_controller();
+        let has_controller = pruner.controller().is_some() && wanted.has_controller();
         let at_risk = |risk| (has_controller && object.holds_data).then_some(Fate::AtRisk(risk));
         let holders = wanted.holders(object.key);
         let in_heir = course.heir.is_some_and(|heir| holders.iter().any(|holder| holder.manages(heir)));
@@ -212,7 +213,7 @@ impl<'a> Rule<'a> {
             // Labels and selectors name the old release, so the new one makes its objects anew. It takes over only data.
             return match (object.holds_data, pruner) {
                 (false, _) => Some(Fate::Deleted),
-                (true, Pruner::HelmRelease) if in_heir => Some(Fate::Deleted),
+                (true, UnitKind::HelmRelease) if in_heir => Some(Fate::Deleted),
                 (true, _) => at_risk(Risk::Moves),
             };
         }
@@ -236,8 +237,8 @@ impl<'a> Rule<'a> {
             if let Some(deletes) = generator.as_ref().and_then(|set| self.wanted.generator_deletes(set)) {
                 return deletes;
             }
-            let is_kept = |occasion| keeps(Pruner::of(parent), *marks, occasion);
-            match (self.wanted.unit(parent), self.before.get(parent)) {
+            let is_kept = |occasion| keeps(parent.kind(), *marks, occasion);
+            match (self.wanted.unit(parent), self.before.get(parent.as_str())) {
                 (Some(parent), _) => return self.wanted.prunes(parent) && !is_kept(Occasion::Prune),
                 (None, Some(parent)) if !is_kept(Occasion::Delete) => unit = parent,
                 (None, _) => return false,

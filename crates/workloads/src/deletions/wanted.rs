@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use model::{ObjectRef, Unit};
 use project::AppliedBy;
-use render::{ObjectKey, Unit};
 
 use super::{Applied, Held};
 use crate::appliers::helm::ReleaseId;
@@ -45,13 +45,13 @@ pub(super) struct Wanted<'a> {
     units: HashMap<&'a str, &'a Unit>,
     frozen: HashSet<&'a str>,
     releases: HashMap<ReleaseId, &'a Unit>,
-    holders: HashMap<ObjectKey, Vec<Holder<'a>>>,
+    holders: HashMap<ObjectRef, Vec<Holder<'a>>>,
     /// The namespaces that those objects live in.
     namespaces: HashSet<String>,
     /// For each of their kinds, its groups.
     groups: HashMap<String, HashSet<String>>,
     /// Each ApplicationSet, and whether it is known to delete what it no longer makes.
-    generators: HashMap<String, bool>,
+    generators: HashMap<&'a str, bool>,
     is_hullwrights_alone: bool,
 }
 
@@ -66,10 +66,10 @@ impl<'a> Wanted<'a> {
                 wanted.namespaces.insert(release.namespace.clone());
                 wanted.releases.entry(release).or_insert(unit);
             }
+            for (id, deletes) in &unit.pruning.generators {
+                wanted.generators.insert(id, *deletes && !wanted.is_frozen(&unit.id));
+            }
             for object in unit.objects().iter().filter(|object| !object.hook) {
-                if let Some((id, deletes)) = render::generator(&object.value, &unit.namespace) {
-                    wanted.generators.insert(id, deletes && !wanted.is_frozen(&unit.id));
-                }
                 for key in possible_keys(unit, &object.value) {
                     wanted.note_place_of(&key);
                     wanted.holders.entry(key).or_default().push(Holder { unit, is_managed: is_managed(unit, object) });
@@ -83,7 +83,7 @@ impl<'a> Wanted<'a> {
         wanted
     }
 
-    fn note_place_of(&mut self, key: &ObjectKey) {
+    fn note_place_of(&mut self, key: &ObjectRef) {
         self.namespaces.extend(key.namespace.clone().filter(|_| !kinds::is_cluster_wide(key)));
         self.groups.entry(key.kind.clone()).or_default().insert(key.group.clone());
     }
@@ -96,7 +96,7 @@ impl<'a> Wanted<'a> {
         self.releases.get(release).copied()
     }
 
-    pub fn holders(&self, key: &ObjectKey) -> &[Holder<'a>] {
+    pub fn holders(&self, key: &ObjectRef) -> &[Holder<'a>] {
         self.holders.get(key).map_or(&[], Vec::as_slice)
     }
 

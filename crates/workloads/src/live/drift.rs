@@ -3,10 +3,10 @@
 //! Comparing an object with its manifest would mistake the server's defaults and spellings for edits. So an apply
 //! notes how the server stored the fields that were sent, and later the same fields are looked at again.
 
-use render::ObjectKey;
+use model::ObjectRef;
+use model::json::Fields;
 use serde_json::{Value, json};
 
-use crate::json::Fields;
 use crate::kinds;
 
 /// The fields of `sent` as the server has `stored` them, with digests for values. Null where nothing is watched.
@@ -14,7 +14,7 @@ use crate::kinds;
 /// A mapping stays one, and a list of named items becomes a list of `[name, shape]`.
 pub(super) fn shape(sent: &Value, stored: &Value) -> Value {
     // A CRD's shape would be larger than an inventory may be.
-    if kinds::is_crd(&ObjectKey::of(sent)) {
+    if kinds::is_crd(&ObjectRef::of(sent)) {
         return Value::Null;
     }
     let mut watched = sent.clone();
@@ -37,7 +37,7 @@ fn part(sent: &Value, stored: &Value) -> Option<Value> {
         }
         Value::Array(items) if items.iter().all(|item| item["name"].is_string()) => {
             let named =
-                |item: &Value| Some(json!([item["name"], part(item, item_named(stored, item.text("/name"))?)?]));
+                |item: &Value| Some(json!([item["name"], part(item, item_named(stored, item.text_at("/name"))?)?]));
             Some(items.iter().filter_map(named).collect())
         }
         _ => Some(digest(stored).into()),
@@ -45,7 +45,7 @@ fn part(sent: &Value, stored: &Value) -> Option<Value> {
 }
 
 fn item_named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
-    list.items("").iter().rfind(|item| item["name"] == name)
+    list.items_at("").iter().rfind(|item| item["name"] == name)
 }
 
 fn digest(value: &Value) -> String {
@@ -64,8 +64,9 @@ pub(super) fn edits(shape: &Value, live: &Value) -> Vec<String> {
             fields.iter().flat_map(|(key, shape)| below(format!(".{key}"), shape, live.get(key))).collect()
         }
         Value::Array(pairs) => {
-            let item =
-                |pair: &Value| below(format!("[{}]", pair.text("/0")), &pair[1], item_named(live, pair.text("/0")));
+            let item = |pair: &Value| {
+                below(format!("[{}]", pair.text_at("/0")), &pair[1], item_named(live, pair.text_at("/0")))
+            };
             pairs.iter().flat_map(item).collect()
         }
         Value::String(known) if *known != digest(live) => vec![String::new()],

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use engine::{Progress, RolledBack};
-use model::UnitOperation;
-use render::{Applier, Provenance, Unit};
+use model::json::Fields;
+use model::{Applier, Unit, UnitOperation};
 use serde_json::{Value, json};
 
 use super::handover::{self, Role};
@@ -18,7 +18,6 @@ use super::{Survey, drift, ignored, losses, wait};
 use crate::api::Cluster;
 use crate::appliers::helm::{self, History, ReleaseId};
 use crate::deletions::{Fate, Installed, Risk};
-use crate::json::Fields;
 use crate::members::{members, possible_keys};
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::words::some_of;
@@ -36,7 +35,7 @@ pub async fn execute(
     progress: &Progress,
 ) -> Result<()> {
     let (id, unit) = match operation {
-        UnitOperation::Apply(id) => (id, units.iter().find(|unit| unit.id == **id)),
+        UnitOperation::Apply(id) => (id, units.iter().find(|unit| unit.id == *id)),
         UnitOperation::Delete(id) => (id, None),
     };
     let survey =
@@ -170,12 +169,12 @@ impl Run<'_> {
 
     /// Entries for `objects`: before they are sent, or afterwards, given the entries from `before`.
     async fn entries(&self, unit: &Unit, objects: &[&Value], before: Option<&[Entry]>) -> Result<Vec<Entry>> {
-        let named: Vec<_> = objects.iter().filter(|object| !object.text("/metadata/name").is_empty()).collect();
+        let named: Vec<_> = objects.iter().filter(|object| !object.text_at("/metadata/name").is_empty()).collect();
         let positions = Positions::of(before.unwrap_or_default());
         let intended = |object| before.map(|before| positions.find(unit, object).map(|position| &before[position]));
         let entries = named.iter().map(|object| self.entry(unit, object, intended(object)));
         let mut entries = in_parallel(PARALLEL_REQUESTS, entries).await?;
-        let provenance = Provenance::of(unit);
+        let provenance = unit.provenance();
         for (entry, object) in entries.iter_mut().zip(named) {
             // All of a Secret is hidden anyway.
             let lines = provenance.secrets_in(object).into_keys().filter(|_| entry.key.kind != "Secret");
@@ -196,7 +195,7 @@ impl Run<'_> {
             let key = self.cluster.address_of(object, &unit.namespace).await?.map_or(guess, |address| address.key);
             return Ok(Entry { made: true, ..Entry::new(unit, object, key) });
         };
-        let uid = stored.text("/metadata/uid");
+        let uid = stored.text_at("/metadata/uid");
         let (made, digest) = match before {
             Some(Some(intended)) => (intended.made, intended.digest.clone()),
             Some(None) => (true, object_digest(object)),
@@ -268,7 +267,7 @@ impl Run<'_> {
     async fn hand_to_helm(&self, unit: &Unit) -> Result<()> {
         for (object, _) in self.survey.taken_over(unit).collect::<Vec<_>>() {
             if let Some((address, stored)) = self.cluster.stored(object, &unit.namespace).await?
-                && self.survey.made(&address.key, stored.text("/metadata/uid"))
+                && self.survey.made(&address.key, stored.text_at("/metadata/uid"))
             {
                 self.cluster.merge(&address.path(), &helm::ownership(unit)).await?.accepted()?;
             }

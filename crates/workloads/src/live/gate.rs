@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use engine::Progress;
-use render::Unit;
+use model::Unit;
 use serde_json::Value;
 
 use crate::api::Cluster;

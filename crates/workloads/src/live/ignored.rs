@@ -1,35 +1,18 @@
 //! Fields that a declaration leaves to somebody else, such as the replicas that an autoscaler sets.
 
 use anyhow::Result;
-use render::{ObjectKey, Unit};
+use model::{ObjectRef, Unit};
 use serde_json::Value;
 
 use crate::api::Cluster;
-use crate::json::Fields;
 
-/// The JSON pointers in Argo CD's `ignoreDifferences` and Flux's `driftDetection.ignore` that concern `object`.
+/// The ignored fields of `object`, as JSON pointers.
 fn pointers<'a>(unit: &'a Unit, object: &Value) -> Vec<&'a str> {
-    let (Some(declaration), key) = (&unit.declaration, ObjectKey::of(object)) else { return Vec::new() };
-    let selects = |selector: &Value| {
-        let namespace = key.namespace.as_ref().unwrap_or(&unit.namespace);
-        let fields = [("group", &key.group), ("kind", &key.kind), ("name", &key.name), ("namespace", namespace)];
-        fields
-            .iter()
-            .all(|(field, own)| selector[field].as_str().is_none_or(|wanted| ["", "*", own.as_str()].contains(&wanted)))
-    };
-    let argo = declaration
-        .value
-        .items("/spec/ignoreDifferences")
-        .iter()
-        .filter(|rule| selects(rule))
-        .map(|rule| rule.items("/jsonPointers"));
-    let flux = declaration
-        .value
-        .items("/spec/driftDetection/ignore")
-        .iter()
-        .filter(|rule| selects(&rule["target"]))
-        .map(|rule| rule.items("/paths"));
-    argo.chain(flux).flatten().filter_map(Value::as_str).collect()
+    let key = ObjectRef::of(object);
+    let own = [&key.group, &key.kind, key.namespace.as_ref().unwrap_or(&unit.namespace), &key.name];
+    let matches = |(wanted, own): (&Option<String>, &String)| wanted.as_ref().is_none_or(|wanted| wanted == own);
+    let rules = unit.settings.ignored.iter().filter(|rule| rule.selector.iter().zip(own).all(matches));
+    rules.flat_map(|rule| &rule.pointers).map(String::as_str).collect()
 }
 
 /// `object` with those fields empty, so that a change to them is no drift.
@@ -45,7 +28,7 @@ pub(super) fn without_them(unit: &Unit, object: &Value) -> Value {
 pub(super) async fn as_sent(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<Value> {
     let (mut sent, pointers) = (object.clone(), pointers(unit, object));
     if !pointers.is_empty()
-        && unit.sync_options.iter().any(|option| option == "RespectIgnoreDifferences=true")
+        && unit.settings.sync_options.respects_ignored()
         && let Some((_, stored)) = cluster.stored(object, &unit.namespace).await?
     {
         for pointer in pointers {

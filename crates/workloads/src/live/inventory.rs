@@ -11,15 +11,15 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use model::json::Fields;
+use model::{KeepMarks, ObjectRef, Removal, Unit, UnitId, UnitKind};
 use project::ApplierKind;
-use render::{EntryKind, KeepMarks, ObjectKey, Pruner, Removal, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::Cluster;
 use crate::appliers::helm::ReleaseId;
 use crate::deletions::{Installed, Occasion, keeps};
-use crate::json::Fields;
 use crate::members::possible_keys;
 
 const FORMAT: u32 = 1;
@@ -30,13 +30,13 @@ const OWNER_LABEL: &str = "hullwright-owner";
 /// One unit as it was last applied.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub id: String,
+    pub id: UnitId,
     pub digest: String,
     pub applier: ApplierKind,
     pub stage: Stage,
-    pub needs: Vec<String>,
+    pub needs: Vec<UnitId>,
     /// The unit that declares it.
-    pub parent: Option<String>,
+    pub parent: Option<UnitId>,
     #[serde(flatten)]
     pub removal: Removal,
     pub release: Option<ReleaseId>,
@@ -48,15 +48,6 @@ pub(super) struct Record {
 }
 
 impl Record {
-    /// The controller whose work its unit is, if it is below an entry point.
-    pub fn controller(&self) -> Option<EntryKind> {
-        match Pruner::of(&self.id) {
-            Pruner::Kustomization | Pruner::HelmRelease => Some(EntryKind::Flux),
-            Pruner::Application => Some(EntryKind::ArgoCd),
-            Pruner::Hullwright => None,
-        }
-    }
-
     /// Whether it has what would count, should `unit` leave the repository.
     pub fn knows_removal_of(&self, unit: &Unit) -> bool {
         (&self.removal, &self.parent) == (&unit.pruning.removal, &unit.parent)
@@ -78,7 +69,7 @@ pub(super) enum Stage {
 pub(super) struct Entry {
     pub api_version: String,
     /// With a namespace exactly if its kind has one.
-    pub key: ObjectKey,
+    pub key: ObjectRef,
     /// Of the object as rendered, to say which ones changed.
     pub digest: String,
     /// Unknown until it is stored. An object with another uid is somebody else's.
@@ -103,10 +94,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn new(unit: &Unit, object: &Value, key: ObjectKey) -> Self {
-        let pruner = if unit.applier.kind.is_helm() { Pruner::HelmRelease } else { Pruner::of(&unit.id) };
+    pub fn new(unit: &Unit, object: &Value, key: ObjectRef) -> Self {
+        let pruner = if unit.applier.kind.is_helm() { UnitKind::HelmRelease } else { unit.id.kind() };
         Self {
-            api_version: object.text("/apiVersion").to_owned(),
+            api_version: object.text_at("/apiVersion").to_owned(),
             key,
             digest: object_digest(object),
             uid: None,
@@ -129,7 +120,7 @@ impl Entry {
 
 /// Where each key first stands in a list of entries.
 #[derive(Debug)]
-pub(super) struct Positions(HashMap<ObjectKey, usize>);
+pub(super) struct Positions(HashMap<ObjectRef, usize>);
 
 impl Positions {
     pub fn of(entries: &[Entry]) -> Self {
@@ -144,13 +135,9 @@ impl Positions {
 
 /// To Flux, a Kustomization is ready once it is applied, unless it asks for more.
 fn is_awaited(unit: &Unit, object: &Value) -> bool {
-    let spec = unit.declaration.as_ref().map_or(&Value::Null, |declaration| &declaration.value["spec"]);
-    let is_checked = |check: &Value| check["kind"] == object["kind"] && check["name"] == object["metadata"]["name"];
-    match unit.id.split('/').next() {
-        Some("Kustomization") => spec["wait"] == true || spec.items("/healthChecks").iter().any(is_checked),
-        Some("HelmRelease") => spec["install"]["disableWait"] != true && spec["upgrade"]["disableWait"] != true,
-        _ => unit.gitops.is_none() || unit.parent.is_some(),
-    }
+    let is_checked = |(kind, name): &(String, String)| object["kind"] == **kind && object["metadata"]["name"] == **name;
+    (unit.gitops.is_none() || unit.parent.is_some())
+        && unit.settings.health_checks.as_ref().is_none_or(|checks| checks.iter().any(is_checked))
 }
 
 pub(super) fn object_digest(object: &Value) -> String {
@@ -178,11 +165,11 @@ pub(super) async fn read_all(cluster: &Cluster) -> Result<Vec<Record>> {
 }
 
 fn decode(secret: &Value) -> Result<Record> {
-    let place = format!("the inventory in Secret kube-system/{}", secret.text("/metadata/name"));
+    let place = format!("the inventory in Secret kube-system/{}", secret.text_at("/metadata/name"));
     let format = secret.label(LABEL);
     ensure!(format == FORMAT.to_string(), "{place} has format {format}, which needs a newer hullwright");
     let damaged = || format!("{place} is damaged; delete it, and the next apply adopts its objects");
-    let packed = STANDARD.decode(secret.text("/data/record")).with_context(damaged)?;
+    let packed = STANDARD.decode(secret.text_at("/data/record")).with_context(damaged)?;
     serde_json::from_reader(BufReader::new(GzDecoder::new(packed.as_slice()))).with_context(damaged)
 }
 

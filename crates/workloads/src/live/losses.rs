@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 
 use anyhow::Result;
-use render::{ObjectKey, Unit};
+use model::json::Fields;
+use model::{ObjectRef, Unit};
 use serde_json::Value;
 
 use super::Survey;
@@ -12,15 +13,14 @@ use super::owners::may_hold_data;
 use crate::api::Cluster;
 use crate::appliers::Owner;
 use crate::appliers::helm::{History, ReleaseId, would_send};
-use crate::json::Fields;
 use crate::members::{members, possible_keys};
 use crate::{appliers, deletions};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Loss {
-    Object(ObjectKey),
+    Object(ObjectRef),
     /// This resource of an operator owns claims, and is scaled down.
-    ClaimsOf(ObjectKey),
+    ClaimsOf(ObjectRef),
 }
 
 impl fmt::Display for Loss {
@@ -70,7 +70,7 @@ pub(super) async fn of_applying(cluster: &Cluster, survey: &Survey, unit: &Unit)
     Ok(lost)
 }
 
-async fn of_hooks(cluster: &Cluster, survey: &Survey, unit: &Unit) -> Result<Vec<ObjectKey>> {
+async fn of_hooks(cluster: &Cluster, survey: &Survey, unit: &Unit) -> Result<Vec<ObjectRef>> {
     let has_any = unit.objects().iter().any(|object| object.hook && may_hold_data(&object.value));
     let Some(release) = ReleaseId::of(unit).filter(|_| has_any) else { return Ok(Vec::new()) };
     let hooks = deletions::remade_hooks(unit, History::read(cluster, &release).await?.is_installed());
@@ -79,14 +79,14 @@ async fn of_hooks(cluster: &Cluster, survey: &Survey, unit: &Unit) -> Result<Vec
 
 fn may_shed(survey: &Survey, unit: &Unit, object: &Value) -> bool {
     let owns_claims =
-        |key: &ObjectKey| survey.objects.get(key).is_none_or(|seen| survey.owners.sheds_claims(key, &seen.uid));
+        |key: &ObjectRef| survey.objects.get(key).is_none_or(|seen| survey.owners.sheds_claims(key, &seen.uid));
     let is_operators = may_hold_data(object) && possible_keys(unit, object).iter().all(owns_claims);
     (object["kind"] == "StatefulSet" || is_operators) && !appliers::is_left_alone(unit, object)
 }
 
 async fn of_shrinking(cluster: &Cluster, survey: &Survey, unit: &Unit, object: &Value) -> Result<Vec<Loss>> {
     let Some((address, stored)) = cluster.stored(object, &unit.namespace).await? else { return Ok(Vec::new()) };
-    if survey.owners.sheds_claims(&address.key, stored.text("/metadata/uid")) {
+    if survey.owners.sheds_claims(&address.key, stored.text_at("/metadata/uid")) {
         // Only the server knows what becomes of a field that is left out.
         let owner = Owner { manager: appliers::field_manager(unit), forces: true };
         let next = appliers::dry_run(cluster, unit, object, owner).await?.and_then(Result::ok);

@@ -15,7 +15,6 @@ mod owners;
 mod plan;
 #[cfg(test)]
 mod plan_properties;
-mod policy;
 mod post_renderer;
 mod prune;
 mod release;

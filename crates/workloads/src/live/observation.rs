@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use render::{KeepMarks, ObjectKey, Unit};
+use model::json::Fields;
+use model::{KeepMarks, ObjectRef, Unit};
 use serde_json::Value;
 
 use super::handover::Role;
@@ -13,7 +14,6 @@ use super::{Loss, Survey, losses};
 use crate::api::Cluster;
 use crate::appliers::helm::ReleaseId;
 use crate::deletions::Fate;
-use crate::json::Fields;
 use crate::masking::Past;
 use crate::revision::Revision;
 use crate::words::some_of;
@@ -84,7 +84,7 @@ impl Observation {
     }
 
     /// What is known of the secrets in the stored object `key`, which the unit `id` of `head` is about to change.
-    pub(crate) fn past(&self, head: &Revision, id: &str, key: &ObjectKey, stored: &Value) -> Past<'_> {
+    pub(crate) fn past(&self, head: &Revision, id: &str, key: &ObjectRef, stored: &Value) -> Past<'_> {
         if let Some(entry) = self.survey.any_entry(key) {
             return entry.secrets.as_ref().map_or(Past::Unknown, Past::Lines);
         }
@@ -92,22 +92,21 @@ impl Observation {
         let manager = head.unit(id).filter(|unit| !self.is_followed(unit)).map(appliers::field_manager);
         let is_ours =
             |fields: &Value| ["hullwright", "helm"].into_iter().chain(manager).any(|name| fields["manager"] == name);
-        if manager.is_some() && stored.items("/metadata/managedFields").iter().any(is_ours) {
+        if manager.is_some() && stored.items_at("/metadata/managedFields").iter().any(is_ours) {
             return Past::Unknown;
         }
         // A controller has put there what its declaration, or one above, has it read from Secrets.
         let mut line = std::iter::successors(head.unit(id), |unit| head.unit(unit.parent.as_ref()?));
-        let reads_secrets = |declaration: &Value| {
-            let mut references =
-                declaration.items("/spec/valuesFrom").iter().chain(declaration.items("/spec/postBuild/substituteFrom"));
-            declaration["spec"]["decryption"].is_object() || references.any(|reference| reference["kind"] == "Secret")
-        };
         let declarations = &self.survey.controllers.declarations;
-        if line.any(|unit| declarations.get(&unit.id).is_some_and(reads_secrets)) { Past::Unknown } else { Past::Clean }
+        if line.any(|unit| declarations.get(&unit.id).is_some_and(render::reads_secrets)) {
+            Past::Unknown
+        } else {
+            Past::Clean
+        }
     }
 
     /// The objects that do not simply stay when `step` runs.
-    pub(crate) fn fates(&self, step: &str) -> impl Iterator<Item = (&ObjectKey, Fate)> {
+    pub(crate) fn fates(&self, step: &str) -> impl Iterator<Item = (&ObjectRef, Fate)> {
         self.survey.fates(step).map(|(entry, fate)| (&entry.key, fate))
     }
 

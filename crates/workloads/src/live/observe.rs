@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
-use render::{KeepMarks, ObjectKey, Unit};
+use model::json::Fields;
+use model::{KeepMarks, ObjectRef, Unit};
 
 use super::handover::{Controllers, Role};
 use super::inventory::{self, Entry, Record, Stage};
@@ -13,7 +14,6 @@ use super::owners::Owners;
 use super::{Observation, Survey, drift, wait};
 use crate::api::Cluster;
 use crate::appliers::helm::{self, History, ReleaseId};
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_PROGRAMS, in_parallel};
 
 /// These reads are nearly all that a run with nothing to do waits for, and no other work goes on beside them.
@@ -60,9 +60,9 @@ async fn release_states(cluster: &Cluster, wanted: &[(&Unit, ReleaseId)]) -> Res
     Ok(wanted.iter().filter_map(|(_, id)| Some((id.clone(), histories.get(id)?.status()?.to_owned()))).collect())
 }
 
-async fn look(cluster: &Cluster, owners: &Owners, entry: &Entry) -> Result<Option<(ObjectKey, Seen)>> {
+async fn look(cluster: &Cluster, owners: &Owners, entry: &Entry) -> Result<Option<(ObjectRef, Seen)>> {
     let Some((_, stored)) = cluster.find(&entry.api_version, &entry.key, "").await? else { return Ok(None) };
-    let (uid, edits) = (stored.text("/metadata/uid").to_owned(), drift::edits(&entry.shape, &stored));
+    let (uid, edits) = (stored.text_at("/metadata/uid").to_owned(), drift::edits(&entry.shape, &stored));
     let (marks, holds_data) = (KeepMarks::of(&stored), owners.holds_data(&stored));
     let readiness = wait::health(cluster, &stored).await;
     Ok(Some((entry.key.clone(), Seen { uid, readiness, marks, holds_data, edits })))
@@ -74,7 +74,7 @@ async fn foreign_release(cluster: &Cluster, unit: &Unit, id: ReleaseId) -> Resul
     for object in helm::manifest(cluster, unit.applier.kind, &id, None).await? {
         if let Some(address) = cluster.address_of(&object, &unit.namespace).await? {
             let uid =
-                cluster.get(&address.path()).await?.found()?.map(|stored| stored.text("/metadata/uid").to_owned());
+                cluster.get(&address.path()).await?.found()?.map(|stored| stored.text_at("/metadata/uid").to_owned());
             objects.push(Entry {
                 uid,
                 made: true,

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use engine::Action;
-use model::{Plan, Step};
-use render::Unit;
+use model::{Plan, Step, Unit};
 
 use super::Survey;
 use super::inventory::Record;

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use futures::FutureExt;
 use futures::future::try_join_all;
-use render::{ObjectKey, Unit};
+use model::json::Fields;
+use model::{ObjectRef, Unit};
 use serde_json::{Value, json};
 
 use crate::api::Cluster;
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::{deletions, kinds};
 
@@ -38,7 +38,7 @@ struct Above {
 }
 
 impl Above {
-    fn has(&self, key: &ObjectKey, uid: &str) -> bool {
+    fn has(&self, key: &ObjectRef, uid: &str) -> bool {
         self.uids.contains(uid) || (self.is_partial && !kinds::is_built_in(&key.group))
     }
 }
@@ -61,16 +61,16 @@ impl Owners {
 
     /// Whether deleting `stored` loses more than its manifest can bring back.
     pub fn holds_data(&self, stored: &Value) -> bool {
-        deletions::holds_data(stored) || self.of_data.has(&ObjectKey::of(stored), stored.text("/metadata/uid"))
+        deletions::holds_data(stored) || self.of_data.has(&ObjectRef::of(stored), stored.text_at("/metadata/uid"))
     }
 
     /// Whether the object with this uid is an operator's resource, and claims may go if it is scaled down.
-    pub fn sheds_claims(&self, key: &ObjectKey, uid: &str) -> bool {
+    pub fn sheds_claims(&self, key: &ObjectRef, uid: &str) -> bool {
         !kinds::is_built_in(&key.group) && (self.of_data.has(key, uid) || self.of_scaling_sets.has(key, uid))
     }
 
     /// Those of `objects` that exist, and whose deletion would lose data.
-    pub async fn among(&self, cluster: &Cluster, unit: &Unit, objects: Vec<&Value>) -> Result<Vec<ObjectKey>> {
+    pub async fn among(&self, cluster: &Cluster, unit: &Unit, objects: Vec<&Value>) -> Result<Vec<ObjectRef>> {
         let reads = objects.into_iter().map(|object| cluster.stored(object, &unit.namespace));
         let stored = in_parallel(PARALLEL_REQUESTS, reads).await?.into_iter().flatten();
         Ok(stored.filter(|(_, stored)| self.holds_data(stored)).map(|(address, _)| address.key).collect())
@@ -83,9 +83,9 @@ async fn above(cluster: &Cluster, mut objects: Vec<Value>) -> Result<Above> {
     while !objects.is_empty() {
         let mut owners = HashMap::new();
         for object in &objects {
-            for owner in object.items("/metadata/ownerReferences") {
+            for owner in object.items_at("/metadata/ownerReferences") {
                 let named = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "metadata": {"name": owner["name"]}});
-                owners.insert(owner.text("/uid"), (named, object.text("/metadata/namespace")));
+                owners.insert(owner.text_at("/uid"), (named, object.text_at("/metadata/namespace")));
             }
         }
         owners.retain(|uid, _| found.uids.insert((*uid).to_owned()));
@@ -99,6 +99,6 @@ async fn above(cluster: &Cluster, mut objects: Vec<Value>) -> Result<Above> {
 
 /// Whether it is data, or of a kind that is likely to come to own some.
 pub(super) fn may_hold_data(object: &Value) -> bool {
-    let key = ObjectKey::of(object);
+    let key = ObjectRef::of(object);
     kinds::holds_data(&key) || key.kind == "StatefulSet" || !kinds::is_built_in(&key.group)
 }

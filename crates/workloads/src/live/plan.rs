@@ -4,12 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use engine::{Action, Finding};
-use model::{Loss, Step, StepId};
-use render::{Content, EntryKind, ObjectKey, Unit};
+use model::{Content, EntryKind, HelmAction, Loss, ObjectRef, Remedy, Step, StepId, Unit, UnitId};
 
 use super::handover::{self, Controllers, Role, Standing};
 use super::inventory::{Entry, Positions, Record, Stage, object_digest};
-use super::policy::Policy;
 use super::{Observation, Survey, order};
 use crate::appliers::helm::{self, ReleaseId};
 use crate::members::members;
@@ -26,7 +24,7 @@ pub fn plan(units: &[Unit], observation: Option<&Observation>) -> Vec<Step> {
     let observation = observation.unwrap_or(&nothing);
     let survey = &observation.survey;
     let roles = survey.controllers.roles(units);
-    let (is_current, frozen) = (|id: &String| roles.contains_key(id), deletions::frozen(units));
+    let (is_current, frozen) = (|id: &UnitId| roles.contains_key(id), deletions::frozen(units));
     let starters: Vec<_> = units.iter().filter(|unit| matches!(roles[&unit.id], Role::Start(_))).collect();
     let mut steps: Vec<_> = units
         .iter()
@@ -37,7 +35,7 @@ pub fn plan(units: &[Unit], observation: Option<&Observation>) -> Vec<Step> {
                 Role::Start(controller) => plan_start(unit, controller),
                 Role::Follow(controller) => plan_following(unit, controller, observation),
             };
-            step.needs(handover::needs(unit, &starters, &roles))
+            step.needs(&handover::needs(unit, &starters, &roles))
         })
         .collect();
     hold_back_dependants(&mut steps, units, &roles);
@@ -84,7 +82,7 @@ fn plan_frozen(unit: &Unit, survey: &Survey, frozen: &HashSet<&str>) -> Step {
 }
 
 /// The ids of the units that a GitOps controller applies, and hullwright never does.
-pub fn followed(units: &[Unit], observation: Option<&Observation>) -> HashSet<String> {
+pub fn followed(units: &[Unit], observation: Option<&Observation>) -> HashSet<UnitId> {
     let roles = observation.map_or_else(|| Controllers::default().roles(units), |seen| seen.survey.roles.clone());
     roles.into_iter().filter(|(_, role)| matches!(role, Role::Follow(_))).map(|(id, _)| id).collect()
 }
@@ -116,7 +114,7 @@ pub fn obstacles(units: &[Unit], observation: Option<&Observation>) -> Vec<Findi
 }
 
 /// What rests on a unit that cannot be applied is left alone too.
-fn hold_back_dependants(steps: &mut [Step], units: &[Unit], roles: &HashMap<String, Role>) {
+fn hold_back_dependants(steps: &mut [Step], units: &[Unit], roles: &HashMap<UnitId, Role>) {
     let is_stuck = |unit: &&Unit| !matches!(roles[&unit.id], Role::Follow(_)) && applicable(unit).is_err();
     let mut held: HashSet<StepId> = units.iter().filter(is_stuck).map(|unit| (&unit.id).into()).collect();
     let mut dependants = HashMap::<_, Vec<_>>::new();
@@ -171,7 +169,16 @@ fn release_notes(unit: &Unit, is_upgrade: bool) -> Vec<String> {
         .storage_namespace
         .as_ref()
         .map(|storage| format!("its record is kept in {}, where Flux would use {storage}", unit.namespace));
-    Policy::of(unit, is_upgrade).worst().into_iter().chain(storage).collect()
+    on_failure(unit.settings.helm.action(is_upgrade)).into_iter().chain(storage).collect()
+}
+
+fn on_failure(action: &HelmAction) -> Option<String> {
+    let remedy = if action.remedy_after(1)? == Remedy::Rollback { "rolled back" } else { "uninstalled" };
+    Some(match action.retry_limit() {
+        0 => format!("if it fails, it is {remedy}"),
+        1 => format!("if it fails, it is {remedy} and tried up to 1 more time"),
+        retries => format!("if it fails, it is {remedy} and tried up to {retries} more times"),
+    })
 }
 
 /// The content of `unit`, or why it must not be applied.
@@ -233,7 +240,7 @@ fn changes(record: &Record, unit: &Unit) -> Vec<String> {
     let (mut added, mut changed) = (Vec::new(), Vec::new());
     let positions = Positions::of(&record.objects);
     for object in members(unit) {
-        let key = ObjectKey::of(object);
+        let key = ObjectRef::of(object);
         match positions.find(unit, object).map(|position| &record.objects[position]) {
             None => added.push(key),
             Some(entry) if entry.digest != object_digest(object) => changed.push(key),

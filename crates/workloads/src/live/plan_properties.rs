@@ -3,11 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use engine::{Action, Location};
-use model::Plan;
+use model::{KeepMarks, Object, ObjectRef, Plan, Pruning, Removal, Unit};
 use project::{Project, Selection};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use render::{KeepMarks, Object, ObjectKey, Pruning, Removal, Unit};
 use serde_json::json;
 
 use super::inventory::{Entry, Record, Stage};
@@ -37,8 +36,8 @@ fn units(owners: [Option<u8>; 4]) -> Vec<Unit> {
         let kinds: Vec<_> = KINDS.into_iter().zip(owners).filter(|(_, owner)| *owner == Some(number)).collect();
         let object =
             |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "x", "namespace": "default"}});
-        let needs = (0..number).map(|earlier| format!("workload/{earlier}")).collect();
-        let mut unit = Unit { id: format!("workload/{number}"), needs, ..MODEL.clone() };
+        let needs = (0..number).map(|earlier| format!("workload/{earlier}").into()).collect();
+        let mut unit = Unit { id: format!("workload/{number}").into(), needs, ..MODEL.clone() };
         let content = unit.content.as_mut().unwrap();
         content.digest = format!("{kinds:?}");
         content.objects = kinds.iter().map(|(kind, _)| Object::new(object(kind), Location::new("a.yaml", 1))).collect();
@@ -52,7 +51,7 @@ fn observation(applied: &[Unit], made: [bool; 4], wanted: &[Unit]) -> Observatio
     let record = |unit: &Unit| {
         let entry = |object: &Object| Entry {
             made: KINDS.into_iter().zip(made).any(|(kind, made)| made && object.value["kind"] == kind),
-            ..Entry::new(unit, &object.value, ObjectKey::of(&object.value))
+            ..Entry::new(unit, &object.value, ObjectRef::of(&object.value))
         };
         Record {
             id: unit.id.clone(),
@@ -103,9 +102,9 @@ proptest! {
         pruner in prop::sample::select(vec!["workload", "Kustomization/ns", "Application/ns"]),
         [prune, allow_empty, cascades, suspended, renders, is_marked, is_removed, is_held] in any::<[bool; 8]>(),
     ) {
-        let holding = |id: String, claim: Option<u8>| Unit { id, ..units([claim, Some(0), None, None]).remove(0) };
+        let holding = |id: String, claim: Option<u8>| Unit { id: id.into(), ..units([claim, Some(0), None, None]).remove(0) };
         let mut unit = holding(format!("{pruner}/a"), None);
-        unit.pruning = Pruning { prune, allow_empty, suspended, removal: Removal { cascades, ..unit.pruning.removal } };
+        unit.pruning = Pruning { prune, allow_empty, suspended, removal: Removal { cascades, ..unit.pruning.removal }, ..unit.pruning };
         unit.content = unit.content.and_then(|content| if renders { Ok(content) } else { Err("no".into()) });
         let other = holding("workload/b".into(), is_held.then_some(0));
         let key = units([Some(0), None, None, None])[0].objects()[0].key();

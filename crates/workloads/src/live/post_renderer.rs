@@ -8,9 +8,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use anyhow::Result;
+use model::PostRenderers;
 use programs::Command;
 use project::ApplierKind;
-use render::PostRenderers;
 use serde_json::json;
 
 use crate::api::Cluster;
@@ -68,7 +68,7 @@ impl<'a> Relay<'a> {
         };
         loop {
             let request = shell("exec cat request").run().await?;
-            let reply = self.renderers.apply(&request, self.cluster.programs()).await?;
+            let reply = render::post_render(self.renderers, &request, self.cluster.programs()).await?;
             shell("exec cat >reply").stdin(reply).run().await?;
         }
     }

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result, ensure};
-use render::KeepMarks;
+use model::KeepMarks;
+use model::json::Fields;
 use serde_json::Value;
 
 use super::execute::Run;
 use super::inventory::{Entry, Record};
 use crate::appliers::helm::{self, History};
 use crate::deletions::Fate;
-use crate::json::Fields;
 use crate::{appliers, kinds};
 
 impl Run<'_> {
@@ -26,7 +26,7 @@ impl Run<'_> {
                 continue;
             };
             match self.may_delete(entry, &stored)? {
-                true => going.push((address, stored.text("/metadata/uid").to_owned())),
+                true => going.push((address, stored.text_at("/metadata/uid").to_owned())),
                 false => has_new_marks = true,
             }
         }
@@ -59,11 +59,11 @@ impl Run<'_> {
         doomed.sort_by_key(|entry| Reverse(kinds::stage(&entry.key)));
         for entry in doomed {
             if let Some((address, stored)) = self.cluster.find(&entry.api_version, &entry.key, "").await?
-                && entry.made(stored.text("/metadata/uid"))
+                && entry.made(stored.text_at("/metadata/uid"))
                 && self.may_delete(entry, &stored)?
             {
                 self.progress.say(format!("deleting {}", entry.key));
-                let deleted = self.cluster.delete(&address.path(), Some(stored.text("/metadata/uid"))).await;
+                let deleted = self.cluster.delete(&address.path(), Some(stored.text_at("/metadata/uid"))).await;
                 deleted.with_context(|| format!("cannot delete {}", entry.key))?;
             }
         }

@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow};
 use engine::{Progress, RolledBack};
-use render::{KeepMarks, ObjectKey, Release, Unit};
+use model::{HelmAction, KeepMarks, ObjectRef, Release, Remedy, Unit};
 use serde_json::Value;
 
 use super::diagnosis;
 use super::gate::Gate;
 use super::owners::{Owners, may_hold_data};
-use super::policy::{Policy, Remedy};
 use super::post_renderer::Relay;
 use super::sync::refuse;
 use crate::api::{ABSENCE_LIMIT, Cluster, tells_of_outage};
@@ -28,7 +27,7 @@ pub(super) struct Rollout<'a> {
     /// Whether the user has agreed to this step deleting data.
     pub may_destroy: bool,
     /// The objects that were there before the release, or have been marked to be kept since. Helm would delete both.
-    pub protected: HashSet<&'a ObjectKey>,
+    pub protected: HashSet<&'a ObjectRef>,
     pub progress: &'a Progress,
 }
 
@@ -41,12 +40,12 @@ impl Rollout<'_> {
             let mut history = History::read(self.cluster, self.id).await?;
             history.unlock(self.cluster, self.id).await?;
             let (target, is_upgrade) = (history.last_good(), history.is_installed());
-            let policy = Policy::of(self.unit, is_upgrade);
-            let had = self.last_good_objects(target.filter(|_| is_upgrade), policy).await?;
+            let action = self.unit.settings.helm.action(is_upgrade);
+            let had = self.last_good_objects(target.filter(|_| is_upgrade), action).await?;
             let brings_data = members(self.unit).into_iter().any(|object| {
-                (may_hold_data(object) || self.is_protected(object)) && !had.contains_key(&ObjectKey::of(object))
+                (may_hold_data(object) || self.is_protected(object)) && !had.contains_key(&ObjectRef::of(object))
             });
-            let error = match self.attempt(policy, self.may_destroy || !brings_data).await? {
+            let error = match self.attempt(action, self.may_destroy || !brings_data).await? {
                 Ok(sent) => return Ok(sent),
                 Err(error) => error,
             };
@@ -56,7 +55,7 @@ impl Rollout<'_> {
             }
             let failures = &mut failures[usize::from(is_upgrade)];
             *failures += 1;
-            let remedy = policy.remedy(*failures);
+            let remedy = action.remedy_after(*failures);
             let lost = self.at_stake(remedy, &had).await?;
             match (remedy, target) {
                 (None, _) => return Err(error),
@@ -68,15 +67,20 @@ impl Rollout<'_> {
                     ));
                 }
                 (Some(Remedy::Rollback), Some(revision)) => {
-                    self.roll_back(revision, policy).await.map_err(|also| anyhow!("{error:#}\n{also:#}"))?
+                    self.roll_back(revision).await.map_err(|also| anyhow!("{error:#}\n{also:#}"))?
                 }
                 _ => {
                     self.progress.say("it failed; uninstalling");
-                    helm::uninstall(self.cluster, self.unit.applier.kind, self.id, policy.runs_uninstall_hooks())
-                        .await?;
+                    helm::uninstall(
+                        self.cluster,
+                        self.unit.applier.kind,
+                        self.id,
+                        !self.unit.settings.helm.skips_uninstall_hooks,
+                    )
+                    .await?;
                 }
             }
-            if *failures > policy.retries() {
+            if *failures > action.retry_limit() {
                 return Err(if remedy == Some(Remedy::Rollback) {
                     error.context(RolledBack)
                 } else {
@@ -86,16 +90,16 @@ impl Rollout<'_> {
         }
     }
 
-    async fn attempt(&self, policy: Policy<'_>, may_clean_up: bool) -> Result<Result<Vec<Value>, Error>> {
+    async fn attempt(&self, action: &HelmAction, may_clean_up: bool) -> Result<Result<Vec<Value>, Error>> {
         let Self { cluster, id, release, .. } = *self;
-        let unit = &Unit { timeout: policy.timeout().unwrap_or(self.unit.timeout), ..self.unit.clone() };
+        let unit = &Unit { timeout: action.timeout.unwrap_or(self.unit.timeout), ..self.unit.clone() };
         let relay = if release.post_renderers.is_empty() {
             None
         } else {
             Some(Relay::new(cluster, &release.post_renderers).await?)
         };
         let deployment =
-            Deployment { unit, id, chart: &release.chart, values: &release.values, run_hooks: policy.runs_hooks() };
+            Deployment { unit, id, chart: &release.chart, values: &release.values, run_hooks: !action.skips_hooks };
         let mut gate = Gate::new(unit, self.progress);
         let mut cut_off = None;
         loop {
@@ -103,7 +107,10 @@ impl Rollout<'_> {
             history.unlock(cluster, id).await?;
             refuse(unit, &helm::apply_crds(cluster, unit, &history).await?)?;
             let call = deployment.run_with(cluster, &history, |helm| {
-                let helm = helm.args(policy.flags(may_clean_up));
+                let helm = helm
+                    .args(self.flags(action))
+                    .args((action.cleans_up && may_clean_up).then_some("--cleanup-on-fail"))
+                    .args(action.skips_validation.then_some("--disable-openapi-validation"));
                 relay.iter().fold(helm, |helm, relay| relay.attach(helm, unit.applier.kind))
             });
             let ended = match &relay {
@@ -146,34 +153,47 @@ impl Rollout<'_> {
         diagnosis::of_objects(self.cluster, &unready.iter().collect::<Vec<_>>()).await
     }
 
-    async fn roll_back(&self, revision: u64, policy: Policy<'_>) -> Result<()> {
+    async fn roll_back(&self, revision: u64) -> Result<()> {
         self.progress.say(format!("it failed; rolling back to revision {revision}"));
-        helm::roll_back(self.cluster, self.unit, self.id, revision, policy.rollback_flags()).await
+        let rollback = &self.unit.settings.helm.rollback;
+        let flags = self.flags(rollback).chain(rollback.skips_hooks.then(|| "--no-hooks".to_owned()));
+        helm::roll_back(self.cluster, self.unit, self.id, revision, flags.collect()).await
+    }
+
+    /// Helm does the waiting, so that its history says which revision failed.
+    fn flags(&self, action: &HelmAction) -> impl Iterator<Item = String> {
+        let wait = if self.unit.applier.kind == project::ApplierKind::Helm4 { "--wait=watcher" } else { "--wait" };
+        let waits = [action.waits.then_some(wait), action.waits_for_jobs.then_some("--wait-for-jobs")];
+        waits
+            .into_iter()
+            .flatten()
+            .map(str::to_owned)
+            .chain(action.max_history.map(|max| format!("--history-max={max}")))
     }
 
     /// The objects that a rollback keeps. One that an earlier failed upgrade made is not among them.
-    async fn last_good_objects(&self, revision: Option<u64>, policy: Policy<'_>) -> Result<HashMap<ObjectKey, Value>> {
-        if revision.is_none() || (policy.remedy(1).is_none() && !policy.cleans_up()) {
+    async fn last_good_objects(&self, revision: Option<u64>, action: &HelmAction) -> Result<HashMap<ObjectRef, Value>> {
+        if revision.is_none() || (action.remedy_after(1).is_none() && !action.cleans_up) {
             return Ok(HashMap::new());
         }
         let objects = helm::manifest(self.cluster, self.unit.applier.kind, self.id, revision).await?;
-        Ok(objects.into_iter().map(|object| (ObjectKey::of(&object), object)).collect())
+        Ok(objects.into_iter().map(|object| (ObjectRef::of(&object), object)).collect())
     }
 
     /// The data and protected objects that `remedy` would delete, by what Helm really sent: a chart may render more on a cluster.
-    async fn at_stake(&self, remedy: Option<Remedy>, had: &HashMap<ObjectKey, Value>) -> Result<Vec<ObjectKey>> {
+    async fn at_stake(&self, remedy: Option<Remedy>, had: &HashMap<ObjectRef, Value>) -> Result<Vec<ObjectRef>> {
         let Some(remedy) = remedy else { return Ok(Vec::new()) };
         let failed = helm::manifest(self.cluster, self.unit.applier.kind, self.id, None).await?;
         let goes = |object: &&Value| {
-            !KeepMarks::of(object).helm && (remedy == Remedy::Uninstall || !had.contains_key(&ObjectKey::of(object)))
+            !KeepMarks::of(object).helm && (remedy == Remedy::Uninstall || !had.contains_key(&ObjectRef::of(object)))
         };
         let owners = Owners::read(self.cluster).await?;
         let mut lost = owners.among(self.cluster, self.unit, failed.iter().filter(goes).collect()).await?;
         let protected =
             failed.iter().filter(goes).filter(|object| self.is_protected(object) && !deletions::holds_data(object));
-        lost.extend(protected.map(ObjectKey::of));
+        lost.extend(protected.map(ObjectRef::of));
         for object in failed.iter().filter(|_| remedy == Remedy::Rollback) {
-            let key = ObjectKey::of(object);
+            let key = ObjectRef::of(object);
             lost.extend(had.get(&key).into_iter().flat_map(|good| deletions::shed_claims(&key, object, good, 1)));
         }
         Ok(lost)

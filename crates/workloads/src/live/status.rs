@@ -1,6 +1,6 @@
 //! How each unit stands.
 
-use render::Unit;
+use model::{Unit, UnitId};
 use serde::Serialize;
 
 use super::Observation;
@@ -12,7 +12,7 @@ use super::plan::{applicable, is_outdated};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct UnitStatus {
     /// The unit's id.
-    pub id: String,
+    pub id: UnitId,
     /// Whether all that was applied is there and healthy.
     pub ready: bool,
     /// What is amiss, or else how it stands.

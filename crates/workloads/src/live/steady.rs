@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use engine::Progress;
 use jiff::Timestamp;
-use render::ObjectKey;
+use model::ObjectRef;
+use model::json::Fields;
 use serde_json::Value;
 
 use super::diagnosis;
 use crate::api::{Cluster, encode};
-use crate::json::Fields;
 use crate::kinds;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 
@@ -56,7 +56,7 @@ pub(super) async fn until_steady(cluster: &Cluster, ready: &[Value], progress: &
     let is_watched = |(_, first): &(&Value, Containers)| first.on_trial > 0 || first.down.is_some();
     let (watched, first): (Vec<_>, Vec<_>) = ready.iter().zip(first).filter(is_watched).unzip();
     let Some(named) = watched.first() else { return Ok(()) };
-    progress.say(format!("watching that {} stays healthy", ObjectKey::of(named)));
+    progress.say(format!("watching that {} stays healthy", ObjectRef::of(named)));
     loop {
         let is_over = Instant::now() >= end;
         let now = look(&watched).await?;
@@ -64,7 +64,7 @@ pub(super) async fn until_steady(cluster: &Cluster, ready: &[Value], progress: &
             let restarted = (now.restarts > first.restarts).then_some("a container has restarted");
             if let Some(crash) = now.down.as_deref().or(first.down.as_deref()).or(restarted) {
                 let details = diagnosis::of_objects(cluster, &[object]).await;
-                bail!("{} does not stay healthy: {crash}{details}", ObjectKey::of(object));
+                bail!("{} does not stay healthy: {crash}{details}", ObjectRef::of(object));
             }
         }
         if is_over || now.iter().all(|containers| containers.on_trial == 0) {
@@ -87,51 +87,52 @@ struct Containers {
 
 /// The containers of `object`, if it keeps pods running; with `only_newest`, those of its newest pod.
 async fn containers(cluster: &Cluster, object: &Value, only_newest: bool) -> Result<Containers> {
-    let key = ObjectKey::of(object);
+    let key = ObjectRef::of(object);
     let selector = match object["spec"]["selector"]["matchLabels"].as_object() {
         _ if kinds::is_core(&key, "Pod") => format!("fieldSelector={}", encode(&format!("metadata.name={}", key.name))),
         _ if key.group != "apps" || kinds::pod_template(&key).is_none() => return Ok(Containers::default()),
         labels => {
-            let pairs = labels.into_iter().flatten().map(|(name, value)| format!("{name}={}", value.text("")));
+            let pairs = labels.into_iter().flatten().map(|(name, value)| format!("{name}={}", value.text_at("")));
             format!("labelSelector={}", encode(&pairs.collect::<Vec<_>>().join(",")))
         }
     };
     let namespace = encode(key.namespace.as_deref().unwrap_or_default());
     let reply = cluster.get(&format!("/api/v1/namespaces/{namespace}/pods?{selector}")).await?;
     let (now, list) = (reply.date.unwrap_or_else(Timestamp::now), reply.accepted()?);
-    let mut pods: Vec<_> = list.items("/items").iter().filter(|pod| is_kept_running_by(object, pod)).collect();
+    let mut pods: Vec<_> = list.items_at("/items").iter().filter(|pod| is_kept_running_by(object, pod)).collect();
     if only_newest {
-        pods = Vec::from_iter(pods.into_iter().max_by_key(|pod| pod.text("/metadata/creationTimestamp")));
+        pods = Vec::from_iter(pods.into_iter().max_by_key(|pod| pod.text_at("/metadata/creationTimestamp")));
     }
     Ok(judge(&pods, now))
 }
 
 /// Selectors overlap: a chart's Job often has the labels of its Deployment.
 fn is_kept_running_by(object: &Value, pod: &Value) -> bool {
-    let replica_set = format!("{}-{}", object.text("/metadata/name"), pod.label("pod-template-hash"));
+    let replica_set = format!("{}-{}", object.text_at("/metadata/name"), pod.label("pod-template-hash"));
     let is_object = |owner: &Value| owner["uid"] == object["metadata"]["uid"] || owner["name"] == *replica_set;
-    pod.text("/metadata/deletionTimestamp").is_empty()
-        && !matches!(pod.text("/status/phase"), "Succeeded" | "Failed")
-        && matches!(pod.text("/spec/restartPolicy"), "Always" | "")
-        && (object["kind"] == "Pod" || pod.items("/metadata/ownerReferences").iter().any(is_object))
+    pod.text_at("/metadata/deletionTimestamp").is_empty()
+        && !matches!(pod.text_at("/status/phase"), "Succeeded" | "Failed")
+        && matches!(pod.text_at("/spec/restartPolicy"), "Always" | "")
+        && (object["kind"] == "Pod" || pod.items_at("/metadata/ownerReferences").iter().any(is_object))
 }
 
 fn judge(pods: &[&Value], now: Timestamp) -> Containers {
     let mut all = Containers::default();
     for pod in pods {
-        for container in pod.items("/status/containerStatuses").iter().chain(pod.items("/status/initContainerStatuses"))
+        for container in
+            pod.items_at("/status/containerStatuses").iter().chain(pod.items_at("/status/initContainerStatuses"))
         {
             all.restarts += container.number("/restartCount").unwrap_or(0);
-            let is_init = !pod.items("/status/containerStatuses").contains(container);
+            let is_init = !pod.items_at("/status/containerStatuses").contains(container);
             let exit = container.number("/state/terminated/exitCode").filter(|code| !is_init || *code != 0);
-            let how = match (exit, container.text("/state/waiting/reason")) {
+            let how = match (exit, container.text_at("/state/waiting/reason")) {
                 (Some(code), _) => Some(format!("has exited with status {code}")),
                 (None, "CrashLoopBackOff") => Some("is in CrashLoopBackOff".to_owned()),
                 _ => None,
             };
-            let name = || format!("container {} of Pod/{}", container.text("/name"), pod.text("/metadata/name"));
+            let name = || format!("container {} of Pod/{}", container.text_at("/name"), pod.text_at("/metadata/name"));
             all.down = all.down.or(how.map(|how| format!("{} {how}", name())));
-            let time = |pointer| container.text(pointer).parse::<Timestamp>().ok().map(Timestamp::as_second);
+            let time = |pointer| container.text_at(pointer).parse::<Timestamp>().ok().map(Timestamp::as_second);
             let last_run = time("/lastState/terminated/finishedAt").zip(time("/lastState/terminated/startedAt"));
             let short_run = last_run.map(|(end, start)| end - start).filter(|run| *run <= SHORT_RUN_SECONDS);
             let trial = short_run.map_or(0, |run| run + 2).max(STEADY_SECONDS);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use render::{EntryKind, KeepMarks, ObjectKey, Pruner, Unit};
+use model::{EntryKind, KeepMarks, ObjectRef, Unit, UnitId, UnitKind};
 use serde_json::Value;
 
 use super::handover::{Controllers, Role};
@@ -20,23 +20,23 @@ pub(super) struct Survey {
     /// On each of those.
     verdicts: Vec<Verdict>,
     /// The recorded objects that exist.
-    pub objects: HashMap<ObjectKey, Seen>,
+    pub objects: HashMap<ObjectRef, Seen>,
     /// The position of each unit's record, and those of its entries.
-    by_id: HashMap<String, (usize, Positions)>,
+    by_id: HashMap<UnitId, (usize, Positions)>,
     /// The position of the first record of each release.
     by_release: HashMap<ReleaseId, usize>,
     /// The position of a record that has each object, and that of its entry.
-    by_key: HashMap<ObjectKey, (usize, usize)>,
+    by_key: HashMap<ObjectRef, (usize, usize)>,
     /// The positions of the records whose verdicts each step carries out.
-    by_step: HashMap<String, Vec<usize>>,
+    by_step: HashMap<UnitId, Vec<usize>>,
     /// The objects that some unit made, each with its uid where that was recorded.
-    made: HashSet<(ObjectKey, Option<String>)>,
+    made: HashSet<(ObjectRef, Option<String>)>,
     /// The objects that a unit made and no longer holds, each with that unit's record.
-    released: HashMap<ObjectKey, usize>,
+    released: HashMap<ObjectRef, usize>,
     /// Every key that an object of the units can have.
-    wanted: HashSet<ObjectKey>,
+    wanted: HashSet<ObjectRef>,
     pub controllers: Controllers,
-    pub roles: HashMap<String, Role>,
+    pub roles: HashMap<UnitId, Role>,
     /// The controllers that apply some unit.
     followed: BTreeSet<EntryKind>,
     pub owners: Owners,
@@ -45,7 +45,7 @@ pub(super) struct Survey {
 impl Survey {
     pub(super) fn new(
         records: Vec<Record>,
-        objects: HashMap<ObjectKey, Seen>,
+        objects: HashMap<ObjectRef, Seen>,
         units: &[Unit],
         controllers: Controllers,
         owners: Owners,
@@ -108,7 +108,7 @@ impl Survey {
 
     /// Whether a controller has taken the work of `record` over, so that removing it is no longer ours to do.
     pub(super) fn is_handed_over(&self, record: &Record) -> bool {
-        record.controller().is_some_and(|controller| self.followed.contains(&controller))
+        record.id.kind().controller().is_some_and(|controller| self.followed.contains(&controller))
     }
 
     /// What `unit` continues: its own record, or that of the unit which had its release before.
@@ -131,7 +131,7 @@ impl Survey {
     }
 
     /// What any record has for the object `key`.
-    pub(super) fn any_entry(&self, key: &ObjectKey) -> Option<&Entry> {
+    pub(super) fn any_entry(&self, key: &ObjectRef) -> Option<&Entry> {
         self.by_key.get(key).map(|(record, entry)| &self.records[*record].objects[*entry])
     }
 
@@ -175,29 +175,29 @@ impl Survey {
         })
     }
 
-    pub(super) fn is_wanted(&self, key: &ObjectKey) -> bool {
+    pub(super) fn is_wanted(&self, key: &ObjectRef) -> bool {
         self.wanted.contains(key)
     }
 
     /// Whether any unit made the stored object with this key and uid.
-    pub(super) fn made(&self, key: &ObjectKey, uid: &str) -> bool {
+    pub(super) fn made(&self, key: &ObjectRef, uid: &str) -> bool {
         [None, Some(uid.to_owned())].into_iter().any(|uid| self.made.contains(&(key.clone(), uid)))
     }
 }
 
 /// Every key that an entry for one of the members of `unit` can have.
-fn held_by(unit: &Unit) -> impl Iterator<Item = ObjectKey> {
+fn held_by(unit: &Unit) -> impl Iterator<Item = ObjectRef> {
     members(unit).into_iter().flat_map(move |object| possible_keys(unit, object))
 }
 
 /// `record` for the deletion rule, with the marks and owners that its objects have now.
-fn as_applied<'a>(record: &'a Record, objects: &HashMap<ObjectKey, Seen>) -> Applied<'a> {
+fn as_applied<'a>(record: &'a Record, objects: &HashMap<ObjectRef, Seen>) -> Applied<'a> {
     let held = |entry: &'a Entry| {
         let seen = objects.get(&entry.key);
         let live = seen.map(|seen| seen.marks).unwrap_or_default();
         // A mark that also keeps an object from being sent never reaches the live one.
-        let marks = match Pruner::of(&record.id) {
-            Pruner::Application => KeepMarks { argo_prune: live.argo_prune || entry.kept, ..live },
+        let marks = match record.id.kind() {
+            UnitKind::Application => KeepMarks { argo_prune: live.argo_prune || entry.kept, ..live },
             _ => KeepMarks { helm: live.helm || entry.kept, flux: live.flux || entry.kept, ..live },
         };
         // What Helm has made again, in a rollback say, is still its release's.
@@ -212,7 +212,7 @@ fn as_applied<'a>(record: &'a Record, objects: &HashMap<ObjectKey, Seen>) -> App
     };
     Applied {
         id: &record.id,
-        parent: record.parent.as_deref(),
+        parent: record.parent.as_ref(),
         removal: &record.removal,
         release: record.release.clone(),
         installed: record.installed.clone(),

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, bail};
 use engine::Progress;
-use render::{ObjectKey, Unit};
+use model::json::Fields;
+use model::{ObjectRef, Unit, UnitKind};
 use serde_json::Value;
 
 use super::gate::Gate;
@@ -13,7 +14,6 @@ use super::owners::{Owners, may_hold_data};
 use super::wait;
 use crate::api::Cluster;
 use crate::appliers::{self, Refused};
-use crate::json::Fields;
 use crate::words::some_of;
 use crate::{kinds, masking};
 
@@ -45,7 +45,7 @@ fn lists(object: &Value, annotation: &str, word: &str) -> bool {
 
 impl<'a> Sync<'a> {
     fn is_argo(&self) -> bool {
-        self.unit.id.starts_with("Application/")
+        self.unit.id.kind() == UnitKind::Application
     }
 
     fn wave(&self, object: &Value) -> i64 {
@@ -76,7 +76,7 @@ impl<'a> Sync<'a> {
     pub async fn send(&self, objects: &[&Value]) -> Result<()> {
         // Hooks may live in the unit's own namespaces, and be of its own kinds.
         let (foundations, rest): (Vec<&Value>, Vec<&Value>) =
-            objects.iter().partition(|object| kinds::stage(&ObjectKey::of(object)) == 0);
+            objects.iter().partition(|object| kinds::stage(&ObjectRef::of(object)) == 0);
         self.send_without_hooks(&foundations).await?;
         self.run_hooks(Phase::Before).await?;
         let mut waves = BTreeMap::<i64, (Vec<&Value>, Vec<&Value>)>::new();
@@ -111,9 +111,9 @@ impl<'a> Sync<'a> {
         let mut spent = Vec::new();
         for hook in hooks {
             let mut hook = hook.clone();
-            if hook.text("/metadata/name").is_empty() {
+            if hook.text_at("/metadata/name").is_empty() {
                 hook["metadata"]["name"] =
-                    format!("{}{}", hook.text("/metadata/generateName"), system::random_hex(3)?).into();
+                    format!("{}{}", hook.text_at("/metadata/generateName"), system::random_hex(3)?).into();
             }
             self.remove(&hook).await?;
             self.send_without_hooks(&[&hook]).await?;

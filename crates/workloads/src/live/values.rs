@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use render::Unit;
+use model::Unit;
+use model::json::Fields;
 use serde_json::Value;
 
-use crate::json::Fields;
 use crate::masking::secret_values;
 
 /// A shorter value inside a values file is too likely to be an ordinary word elsewhere.
@@ -13,13 +13,9 @@ const SHORTEST_LEAF: usize = 8;
 
 /// Has the content of those Secrets masked in every message, whether they are among `units` or `live`.
 pub fn mask_value_sources(units: &[Unit], live: &[Value]) {
-    let declarations = units.iter().filter_map(|unit| unit.declaration.as_ref()).map(|declaration| &declaration.value);
-    let references = declarations
-        .flat_map(|one| one.items("/spec/valuesFrom").iter().chain(one.items("/spec/postBuild/substituteFrom")));
-    let names: HashSet<_> =
-        references.filter(|reference| reference["kind"] == "Secret").map(|reference| &reference["name"]).collect();
+    let names: HashSet<_> = units.iter().flat_map(|unit| &unit.settings.value_secrets).map(String::as_str).collect();
     let objects = units.iter().flat_map(Unit::objects).map(|object| &object.value).chain(live);
-    for text in objects.filter(|object| names.contains(&object["metadata"]["name"])).flat_map(secret_values) {
+    for text in objects.filter(|object| names.contains(object.text_at("/metadata/name"))).flat_map(secret_values) {
         match yaml::parse_one(&text).map(|node| node.to_json()) {
             Ok(values @ Value::Object(_)) => mask_leaves(&values),
             _ if text.contains(project::PLACEHOLDER) => {}

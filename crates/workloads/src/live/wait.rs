@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use engine::Progress;
+use model::json::Fields;
 use serde_json::Value;
 
 use super::diagnosis;
 use super::inventory::Entry;
 use super::steady::{Crashes, until_steady};
 use crate::api::{Cluster, encode};
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::{Readiness, readiness};
 
@@ -65,11 +65,14 @@ pub(super) async fn until_healthy(
 /// The object's readiness; but a claim whose class binds it only for a pod is as ready as it can be until one comes.
 pub(super) async fn health(cluster: &Cluster, stored: &Value) -> Readiness {
     let is_unclaimed = stored["kind"] == "PersistentVolumeClaim"
-        && stored.text("/status/phase") == "Pending"
+        && stored.text_at("/status/phase") == "Pending"
         && stored.annotation("volume.kubernetes.io/selected-node").is_empty();
     if is_unclaimed
         && let Ok(class) = cluster
-            .get(&format!("/apis/storage.k8s.io/v1/storageclasses/{}", encode(stored.text("/spec/storageClassName"))))
+            .get(&format!(
+                "/apis/storage.k8s.io/v1/storageclasses/{}",
+                encode(stored.text_at("/spec/storageClassName"))
+            ))
             .await
         && class.body["volumeBindingMode"] == "WaitForFirstConsumer"
     {

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use model::ObjectRef;
 use regex::Regex;
-use render::ObjectKey;
 use serde_json::Value;
 
 use crate::appliers::Refused;
@@ -21,7 +21,7 @@ static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One refusal for each of `objects` that `complaint` names. Lines that name none go with the line before.
 pub(super) fn attribute(complaint: &str, objects: &[&Value]) -> Vec<Refused> {
-    let keys: Vec<_> = objects.iter().map(|object| ObjectKey::of(object)).collect();
+    let keys: Vec<_> = objects.iter().map(|object| ObjectRef::of(object)).collect();
     let mut refusals: Vec<Refused> = Vec::new();
     for piece in complaint.lines().flat_map(|line| line.split(" && cannot patch ").enumerate()) {
         let piece = if piece.0 == 0 { piece.1.to_owned() } else { format!("cannot patch {}", piece.1) };
@@ -36,7 +36,7 @@ pub(super) fn attribute(complaint: &str, objects: &[&Value]) -> Vec<Refused> {
 }
 
 /// How surely `text` is about `key`: 0 unless it has the name, and the kind beside it.
-fn evidence(text: &str, key: &ObjectKey) -> u8 {
+fn evidence(text: &str, key: &ObjectRef) -> u8 {
     let (name, kind) = (&key.name, &key.kind);
     let has = |part: String| text.contains(&part);
     let named = has(format!("\"{name}\"")) || has(format!("/{name} ")) || has(format!("/{name};"));

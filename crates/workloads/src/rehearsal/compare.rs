@@ -1,10 +1,10 @@
 //! What an upgrade stored, against what was meant.
 
+use model::json::{Fields, below};
 use serde_json::Value;
 use yaml::{Segment, display_path};
 
 use super::incident::Cause;
-use crate::json::{Fields, at, below};
 use crate::merge_keys::identity;
 use crate::words::shorten;
 
@@ -29,13 +29,13 @@ pub(super) fn with_fresh(sent: &Value, fresh: &Value, stored: &Value) -> Vec<(Ca
         let field = display_path(&path);
         match (meant, got) {
             // A default that the server derives only once. A Secret's `data` may be sent as `stringData`.
-            (Some(meant), None) if at(sent, &path).is_none() && sent["kind"] != "Secret" => {
+            (Some(meant), None) if sent.at(&path).is_none() && sent["kind"] != "Secret" => {
                 (Cause::LeftBehind(path), format!("{field} stays unset, where a fresh install has {}", show(&meant)))
             }
             (Some(meant), None) => {
                 (Cause::NotStored(path), format!("{field} is dropped: {} is sent, and not stored", show(&meant)))
             }
-            (Some(meant), Some(got)) if at(sent, &path).is_some() => (
+            (Some(meant), Some(got)) if sent.at(&path).is_some() => (
                 Cause::NotStored(path),
                 format!("{field} is dropped: {} is sent, but {} is stored", show(&meant), show(&got)),
             ),
@@ -95,7 +95,7 @@ fn walk(path: &[Segment], fresh: &Value, stored: &Value, found: &mut Vec<Differe
 
 /// A Service that stays headless. The server carries its address over even a replacement, as if it had allocated it.
 pub(super) fn stays_headless(sent: &Value, stored: &Value) -> Option<(Cause, String)> {
-    let asks = !sent.text("/spec/clusterIP").is_empty() || !sent.items("/spec/clusterIPs").is_empty();
+    let asks = !sent.text_at("/spec/clusterIP").is_empty() || !sent.items_at("/spec/clusterIPs").is_empty();
     (sent["kind"] == "Service" && !asks && stored["spec"]["clusterIP"] == "None").then(|| {
         let words = "spec.clusterIP stays \"None\", where a fresh install has an address";
         (Cause::LeftBehind(yaml::path!["spec", "clusterIP"].to_vec()), words.to_owned())

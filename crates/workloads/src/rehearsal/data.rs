@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use render::Unit;
+use model::Unit;
+use model::json::Fields;
 
 use super::incident::{Cause, Incident};
 use super::replay::{Outcome, Replay};
 use crate::appliers::helm::ReleaseId;
 use crate::deletions;
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::revision::Member;
 
@@ -29,12 +29,12 @@ impl Replay<'_> {
         let reads = members.iter().map(|member| self.cluster.stored(member.value(), &member.unit.namespace));
         let stored = in_parallel(PARALLEL_REQUESTS, reads).await?;
         for (Member { unit, key, .. }, stored) in members.into_iter().zip(stored) {
-            let uid = stored.map(|(_, stored)| stored.text("/metadata/uid").to_owned());
+            let uid = stored.map(|(_, stored)| stored.text_at("/metadata/uid").to_owned());
             let old = self.earlier.and_then(|earlier| earlier.data.get(key));
             let goes_on = |old: &Member| old.unit.id == unit.id && ReleaseId::of(old.unit) == ReleaseId::of(unit);
             // The rehearsal of a release leaves out what is refused, and Helm then deletes that.
             let is_ours = unit.applier.kind.is_helm()
-                && (refused.contains(&unit.id) || !change.base.holders(key).iter().any(goes_on));
+                && (refused.contains(&*unit.id) || !change.base.holders(key).iter().any(goes_on));
             if old.is_some() && old != uid.as_ref() && updated.contains(&unit.id) && !foreseen.contains(key) && !is_ours
             {
                 let words = match unit.applier.kind.is_helm() {

@@ -1,6 +1,7 @@
 //! Refusals that may be the rehearsal's own doing. They make an object unchecked, and are never errors.
 
-use render::{EntryKind, ObjectKey};
+use model::json::Fields;
+use model::{EntryKind, ObjectRef};
 use yaml::Segment;
 
 use super::fields::Reason;
@@ -10,7 +11,6 @@ use super::release::CONFIRMED;
 use super::verdict::Judge;
 use crate::appliers::{lacks_kind, no_such_kind};
 use crate::change::Change;
-use crate::json::{Fields, at};
 use crate::revision::{Member, group_kind};
 use crate::{kinds, masking};
 
@@ -40,7 +40,7 @@ impl Judge<'_> {
             Cause::Refused | Cause::PodRefused | Cause::RefusedWhenNew => {}
             _ => return None,
         }
-        let field = member.zip(path).and_then(|(member, path)| at(member.value(), path));
+        let field = member.zip(path).and_then(|(member, path)| member.value().at(path));
         // With no field to go by, the words must show the placeholder, unless they are about its type.
         let suspect = field.filter(|_| reason.field.is_some() || words.contains("cannot "));
         if masking::has_placeholder(&words.into()) || suspect.is_some_and(masking::has_placeholder) {
@@ -60,7 +60,7 @@ impl Judge<'_> {
         let member = member?;
         let mutated =
             self.after.about(incident.object.as_ref()).any(|other| other.cause == Cause::Webhook { mutating: true });
-        let class_is_declared = match member.value().text("/spec/storageClassName") {
+        let class_is_declared = match member.value().text_at("/spec/storageClassName") {
             "" => !self.hints.storage_classes.is_empty(),
             class => self.hints.storage_classes.contains(class),
         };
@@ -104,7 +104,7 @@ impl Judge<'_> {
 
     fn kind_doubt(&self, member: &Member, words: &str) -> Option<String> {
         let (head, group) = (&self.change.head, member.key.group.as_str());
-        let (kind, api_version) = (group_kind(&member.key), member.value().text("/apiVersion"));
+        let (kind, api_version) = (group_kind(&member.key), member.value().text_at("/apiVersion"));
         let name = format!("{} in {api_version}", member.key.kind);
         let missing = no_such_kind(member.value());
         let was_missing = self.before.about(Some(&member.key)).any(|old| old.words.contains(&missing));
@@ -117,16 +117,17 @@ impl Judge<'_> {
             return Some(format!("this Kubernetes version does not serve {name}; {why}"));
         }
         if let Some(crd) = head.crd(&kind) {
-            let is_refused = self.after.about(Some(&ObjectKey::of(crd))).any(|one| one.cause == Cause::Refused);
+            let is_refused = self.after.about(Some(&ObjectRef::of(crd))).any(|one| one.cause == Cause::Refused);
             let version = api_version.rsplit('/').next().unwrap_or_default();
-            let serves = crd.items("/spec/versions").iter().any(|one| one["name"] == version && one["served"] == true);
+            let serves =
+                crd.items_at("/spec/versions").iter().any(|one| one["name"] == version && one["served"] == true);
             let from_chart = member.unit.content.as_ref().is_ok_and(|content| !content.charts.is_empty());
             if from_chart && !serves && !words.contains(CONFIRMED) {
                 return Some(format!(
                     "{name} is not served, but its chart may choose the version by what a cluster serves"
                 ));
             }
-            let unusable = is_refused || crd.text("/spec/conversion/strategy") == "Webhook";
+            let unusable = is_refused || crd.text_at("/spec/conversion/strategy") == "Webhook";
             return (was_missing || (serves && unusable))
                 .then(|| format!("the CRD at hand does not serve {name} here"));
         }

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use engine::Finding;
+use model::json::{Fields, replacing};
+use model::{ObjectRef, Provenance, Unit, UnitId};
 use project::ApplierKind;
-use render::{ObjectKey, Provenance, Unit};
 use serde_json::Value;
 
 use super::attribution::attribute;
@@ -16,7 +17,6 @@ use super::{compare, pods};
 use crate::api::{Address, Cluster, encode};
 use crate::appliers::{self, Owner, helm};
 use crate::change::Change;
-use crate::json::{Fields, replacing};
 use crate::kinds;
 use crate::live::Observation;
 use crate::members::members;
@@ -29,17 +29,17 @@ pub(crate) struct DryRun {
     pub findings: Vec<Finding>,
     pub results: Vec<Tried>,
     /// The objects whose verdict hangs on something else in the change, each with its unit.
-    pub undecided: HashSet<(String, ObjectKey)>,
+    pub undecided: HashSet<(UnitId, ObjectRef)>,
     /// The objects that nobody can judge yet, each with its unit and the reason.
-    pub unchecked: Vec<(String, ObjectKey, String)>,
+    pub unchecked: Vec<(UnitId, ObjectRef, String)>,
     incidents: Vec<Incident>,
 }
 
 /// An object that would be stored.
 #[derive(Debug)]
 pub(crate) struct Tried {
-    pub unit: String,
-    pub key: ObjectKey,
+    pub unit: UnitId,
+    pub key: ObjectRef,
     /// Its present form, if it has one.
     pub stored: Option<Value>,
     pub result: Value,
@@ -123,7 +123,7 @@ impl Trial<'_> {
         };
         let changed = objects
             .iter()
-            .filter(|object| !self.seen.has_settled(unit, object) && !object.text("/metadata/name").is_empty());
+            .filter(|object| !self.seen.has_settled(unit, object) && !object.text_at("/metadata/name").is_empty());
         let limit = if unit.applier.kind == ApplierKind::Client { 2 } else { PARALLEL_REQUESTS };
         let owner = Owner {
             manager: if self.seen.is_followed(unit) {
@@ -135,7 +135,7 @@ impl Trial<'_> {
                 || unit.applier.kind != ApplierKind::Helm4
                 || self.seen.has_drifted(unit),
         };
-        let provenance = Provenance::of(unit);
+        let provenance = unit.provenance();
         let mut parts =
             in_parallel(limit, changed.map(|object| self.of_object(unit, object, owner, &provenance))).await?;
         parts.push(of_release);
@@ -230,7 +230,7 @@ impl Trial<'_> {
 }
 
 impl DryRun {
-    fn note(&mut self, unit: &Unit, key: &ObjectKey, cause: Cause, words: String) {
+    fn note(&mut self, unit: &Unit, key: &ObjectRef, cause: Cause, words: String) {
         self.incidents.push(Incident { unit: unit.id.clone(), object: Some(key.clone()), cause, words });
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use model::json::{Fields, replacing};
+use model::{ObjectRef, Unit};
 use project::ApplierKind;
-use render::{ObjectKey, Unit};
 use serde_json::Value;
 
 use super::incident::{Cause, Incident};
@@ -12,7 +13,6 @@ use super::replay::{Outcome, Replay};
 use super::webhooks::Webhooks;
 use super::{compare, pods};
 use crate::api::{Address, encode};
-use crate::json::{Fields, replacing};
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::revision::Member;
 use crate::{appliers, kinds};
@@ -20,7 +20,7 @@ use crate::{appliers, kinds};
 /// One object's examination.
 struct Seen<'a> {
     unit: &'a Unit,
-    key: ObjectKey,
+    key: ObjectRef,
     sent: &'a Value,
     stored: Option<Value>,
     incidents: Vec<(Cause, String)>,
@@ -120,7 +120,7 @@ impl<'r> Replay<'r> {
             return Ok(seen);
         };
         let server_side = matches!(unit.applier.kind, ApplierKind::Server | ApplierKind::Helm4);
-        let reply = if server_side && !sent.text("/metadata/name").is_empty() {
+        let reply = if server_side && !sent.text_at("/metadata/name").is_empty() {
             self.cluster.apply(&format!("{}?dryRun=All&fieldManager=hook&force=true", address.path()), sent).await?
         } else {
             let validation = if unit.applier.kind == ApplierKind::Helm3 { "Warn" } else { "Strict" };
@@ -181,7 +181,6 @@ impl<'r> Replay<'r> {
 fn is_run(member: &Member) -> bool {
     let mut events = member.value().annotation("helm.sh/hook").split(',');
     let only_tests = events.all(|event| event.trim().starts_with("test"));
-    let tested =
-        member.unit.declaration.as_ref().is_some_and(|release| release.value["spec"]["test"]["enable"] == true);
+    let tested = member.unit.settings.helm.runs_tests;
     member.object.hook && (tested || !only_tests) && member.value().annotation("argocd.argoproj.io/hook") != "Skip"
 }

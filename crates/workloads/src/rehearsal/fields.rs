@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use model::json::{Fields, differences};
 use regex::Regex;
 use serde_json::Value;
 use yaml::Segment;
 
-use crate::json::{at, differences};
 use crate::merge_keys::merge_key;
 use crate::words::shorten;
 
@@ -91,7 +91,7 @@ fn entry(list: &[Segment], items: &[Value], selector: &str) -> Option<usize> {
 
 /// `path`, led on to the first thing below it that differs from the `base` object: that is where the change is.
 pub(super) fn narrow(mut path: Vec<Segment>, object: &Value, base: Option<&Value>) -> Vec<Segment> {
-    if let (Some(old), Some(new)) = (base.and_then(|base| at(base, &path)), at(object, &path)) {
+    if let (Some(old), Some(new)) = (base.and_then(|base| base.at(&path)), object.at(&path)) {
         let mut changes = differences(old, new);
         // A new chart version changes labels everywhere, and they are seldom the cause.
         changes.sort_by_key(|change| change.contains(&"metadata".into()));
@@ -145,7 +145,7 @@ mod tests {
             let reasons = reasons(&words);
             prop_assert!(!reasons.is_empty());
             for field in reasons.into_iter().filter_map(|reason| reason.field).chain([words]) {
-                prop_assert!(at(&object, &resolve(&object, &field).0).is_some());
+                prop_assert!(object.at(&resolve(&object, &field).0).is_some());
             }
         }
     }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use model::json::Fields;
+
 use super::incident::Incident;
 use crate::change::Change;
-use crate::json::Fields;
 use crate::kinds;
 use crate::revision::group_kind;
 
@@ -36,7 +37,7 @@ impl<'a> Hints<'a> {
             let is_entry =
                 new.unit.gitops.is_some() && new.unit.parent.is_none() && kinds::controller_of(&new.key).is_some();
             hints.entry_namespaces.extend(new.key.namespace.as_deref().filter(|_| is_entry));
-            hints.aggregated_groups.extend((new.key.kind == "APIService").then(|| new.value().text("/spec/group")));
+            hints.aggregated_groups.extend((new.key.kind == "APIService").then(|| new.value().text_at("/spec/group")));
         }
         let classes = base.all().chain(head.all()).filter(|one| one.key.kind == "StorageClass");
         hints.storage_classes.extend(classes.map(|class| class.key.name.as_str()));

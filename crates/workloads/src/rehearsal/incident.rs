@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use render::ObjectKey;
+use model::{ObjectRef, UnitId};
 use yaml::Segment;
 
 /// Something that did not go as the files suggest.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Incident {
-    pub unit: String,
+    pub unit: UnitId,
     /// None where Helm failed for the release as a whole.
-    pub object: Option<ObjectKey>,
+    pub object: Option<ObjectRef>,
     pub cause: Cause,
     /// The server's words, or ours.
     pub words: String,
@@ -42,7 +42,7 @@ pub(super) enum Cause {
 }
 
 /// Incidents by their object.
-pub(super) struct ByObject<'a>(HashMap<Option<ObjectKey>, Vec<&'a Incident>>);
+pub(super) struct ByObject<'a>(HashMap<Option<ObjectRef>, Vec<&'a Incident>>);
 
 impl<'a> ByObject<'a> {
     pub fn new(incidents: &'a [Incident]) -> Self {
@@ -51,7 +51,7 @@ impl<'a> ByObject<'a> {
         Self(map)
     }
 
-    pub fn about(&self, object: Option<&ObjectKey>) -> impl Iterator<Item = &'a Incident> {
+    pub fn about(&self, object: Option<&ObjectRef>) -> impl Iterator<Item = &'a Incident> {
         self.0.get(&object.cloned()).into_iter().flatten().copied()
     }
 }

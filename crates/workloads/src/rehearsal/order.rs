@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use render::Unit;
+use model::Unit;
 
 use super::claims::claims;
 use crate::kinds;
@@ -33,7 +33,7 @@ pub(super) fn waves<'a>(units: &[&'a Unit], revision: &Revision, base: &Revision
             after.extend(providers.into_iter().flatten().map(|provider| provider.unit.id.as_str()));
             for claim in claims(member) {
                 let holders = holders.entry(claim).or_default();
-                after.extend(holders.iter().take_while(|id| **id != unit.id));
+                after.extend(holders.iter().take_while(|id| unit.id != **id));
                 holders.push(&unit.id);
             }
         }
@@ -44,7 +44,7 @@ pub(super) fn waves<'a>(units: &[&'a Unit], revision: &Revision, base: &Revision
     for (later, unit) in units.iter().enumerate() {
         let declared = unit.needs.iter().chain(&unit.parent).map(|id| (id.as_str(), true));
         for (id, is_declared) in declared.chain(implied[unit.id.as_str()].iter().map(|id| (*id, false))) {
-            edges.extend(positions.get(id).filter(|_| id != unit.id).map(|&earlier| (earlier, later, is_declared)));
+            edges.extend(positions.get(id).filter(|_| unit.id != id).map(|&earlier| (earlier, later, is_declared)));
         }
     }
     layers(units.len(), &edges)

@@ -1,14 +1,14 @@
 //! The pod that a workload's controller would ask for.
 
-use render::ObjectKey;
+use model::ObjectRef;
+use model::json::Fields;
 use serde_json::{Value, json};
 
-use crate::json::Fields;
 use crate::kinds;
 
 /// None for a kind that makes no pods.
 pub(super) fn pod_of(workload: &Value) -> Option<Value> {
-    let key = ObjectKey::of(workload);
+    let key = ObjectRef::of(workload);
     let mut pod = workload.pointer(kinds::pod_template(&key)?).filter(|template| template["spec"].is_object())?.clone();
     let name = format!("{}-0", key.name.trim_end_matches('-'));
     json_patch::merge(
@@ -20,9 +20,13 @@ pub(super) fn pod_of(workload: &Value) -> Option<Value> {
         let revision = json!({"controller-revision-hash": format!("{}-0123456789", key.name)});
         let identity = json!({"hostname": name, "subdomain": workload["spec"]["serviceName"]});
         json_patch::merge(&mut pod, &json!({"metadata": {"labels": revision}, "spec": identity}));
-        let claims: Vec<_> =
-            workload.items("/spec/volumeClaimTemplates").iter().map(|claim| claim.text("/metadata/name")).collect();
-        let own = pod.items("/spec/volumes").iter().filter(|volume| !claims.contains(&volume.text("/name"))).cloned();
+        let claims: Vec<_> = workload
+            .items_at("/spec/volumeClaimTemplates")
+            .iter()
+            .map(|claim| claim.text_at("/metadata/name"))
+            .collect();
+        let own =
+            pod.items_at("/spec/volumes").iter().filter(|volume| !claims.contains(&volume.text_at("/name"))).cloned();
         let claimed = claims.iter().map(|name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
         pod["spec"]["volumes"] = own.chain(claimed).collect();
     }
@@ -31,9 +35,10 @@ pub(super) fn pod_of(workload: &Value) -> Option<Value> {
 
 /// The claims that a StatefulSet's controller would ask for.
 pub(super) fn claims_of(workload: &Value) -> Vec<Value> {
-    let templates = if workload["kind"] == "StatefulSet" { workload.items("/spec/volumeClaimTemplates") } else { &[] };
+    let templates =
+        if workload["kind"] == "StatefulSet" { workload.items_at("/spec/volumeClaimTemplates") } else { &[] };
     let claim = |template: &Value| {
-        let name = format!("{}-{}-0", template.text("/metadata/name"), workload.text("/metadata/name"));
+        let name = format!("{}-{}-0", template.text_at("/metadata/name"), workload.text_at("/metadata/name"));
         json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": template["spec"]})
     };
     templates.iter().map(claim).collect()

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
+use model::json::{Fields, at_mut, differences};
+use model::{ObjectRef, Release, Unit};
 use project::ApplierKind;
-use render::{ObjectKey, Release, Unit};
 use serde_json::{Value, json};
 
 use super::attribution::attribute;
 use super::replay::{Applied, Replay};
 use crate::appliers::helm::{self, Deployment, History, ReleaseId};
 use crate::appliers::{self, Refused};
-use crate::json::{at, at_mut, differences};
 use crate::kinds;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::revision::{Member, group_kind};
@@ -90,7 +90,7 @@ impl Replay<'_> {
         let sent = self.earlier.and_then(|earlier| earlier.stored.get(&member.key));
         if let Some(((sent, _), rendered)) = sent.zip(self.change.base.find(&member.unit.id, &member.key)) {
             for path in differences(rendered.value(), sent) {
-                if let (Some(field), Some(kept @ Value::String(_))) = (at_mut(&mut object, &path), at(sent, &path)) {
+                if let (Some(field), Some(kept @ Value::String(_))) = (at_mut(&mut object, &path), sent.at(&path)) {
                     field.clone_from(kept);
                 }
             }
@@ -112,7 +112,7 @@ impl Replay<'_> {
         loop {
             let (_, rest) = appliers::split_refused(&objects, refusals);
             // A refused object stays as the base has it. Left out, Helm would delete it.
-            let foundations: Vec<_> = earlier.iter().filter(|old| kinds::stage(&ObjectKey::of(old)) < 2).collect();
+            let foundations: Vec<_> = earlier.iter().filter(|old| kinds::stage(&ObjectRef::of(old)) < 2).collect();
             let (foundations, _) = appliers::split_refused(&foundations, refusals);
             let chart = tempfile::tempdir_in(self.cluster.scratch())?;
             write_verbatim_chart(chart.path(), release, rest.iter().copied().chain(foundations))?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
-use render::{ObjectKey, Unit};
+use model::{ObjectRef, Unit, UnitId};
 use serde_json::Value;
 
 use super::incident::{Cause, Incident};
@@ -13,10 +13,9 @@ use crate::api::Cluster;
 use crate::appliers::helm::{self, ReleaseId};
 use crate::appliers::{self, Refused};
 use crate::change::Change;
-use crate::deletions;
-use crate::kinds;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::revision::{Member, Revision};
+use crate::{deletions, kinds};
 
 /// A helm that installs a large chart takes a few hundred megabytes, and a whole run must fit in 1.5 GB.
 const PARALLEL_UNITS: usize = 2;
@@ -26,11 +25,11 @@ const PARALLEL_UNITS: usize = 2;
 pub(super) struct Outcome {
     pub incidents: Vec<Incident>,
     /// The objects that each unit's applier got through.
-    pub sent: HashMap<String, Vec<Value>>,
+    pub sent: HashMap<UnitId, Vec<Value>>,
     /// The same objects as they were stored, with what was sent for each.
-    pub stored: HashMap<ObjectKey, (Value, Value)>,
+    pub stored: HashMap<ObjectRef, (Value, Value)>,
     /// The uids of those that hold data.
-    pub data: HashMap<ObjectKey, String>,
+    pub data: HashMap<ObjectRef, String>,
 }
 
 /// What applying one unit came to.

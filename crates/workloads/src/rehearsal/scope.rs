@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use render::Unit;
+use model::Unit;
+use model::json::Fields;
 use serde_json::Value;
 
 use super::claims::{Claim, claims};
 use super::webhooks::rules_match;
 use crate::change::Change;
-use crate::json::Fields;
 use crate::kinds;
 use crate::revision::{GroupKind, Member, Revision, defined_by, group_kind};
 
@@ -81,14 +81,14 @@ fn context<'a>(
     let policies: Vec<_> =
         policies.filter(|policy| replayed.iter().any(|one| judges(head, policy.value(), one))).collect();
     let bindings = replayed.iter().filter(|one| kinds::is_policy(&one.key));
-    let bound_here: HashSet<_> = bindings.map(|binding| binding.value().text("/spec/policyName")).collect();
+    let bound_here: HashSet<_> = bindings.map(|binding| binding.value().text_at("/spec/policyName")).collect();
     let is_needed = |member: &Member| {
         let key = &member.key;
         if kinds::is_policy(key) {
-            let name = if is_policy(member) { key.name.as_str() } else { member.value().text("/spec/policyName") };
+            let name = if is_policy(member) { key.name.as_str() } else { member.value().text_at("/spec/policyName") };
             return policies.iter().any(|policy| policy.key.name == name) || bound_here.contains(name);
         }
-        let is_parameter = |policy: &&Member| policy.value().text("/spec/paramKind/kind") == key.kind;
+        let is_parameter = |policy: &&Member| policy.value().text_at("/spec/paramKind/kind") == key.kind;
         (kinds::governs_admission(key) && kinds::is_built_in(&key.group) && namespaces.contains(&key.namespace))
             || policies.iter().any(is_parameter)
             || claims(member).iter().any(|claim| taken.contains(claim))
@@ -98,7 +98,7 @@ fn context<'a>(
 
 /// Whether an admission policy may have a say about `member`, or about its pods.
 fn judges(revision: &Revision, policy: &Value, member: &Member) -> bool {
-    let rules = policy.items("/spec/matchConstraints/resourceRules");
+    let rules = policy.items_at("/spec/matchConstraints/resourceRules");
     rules_match(rules, &member.key.group, &revision.plural(&member.key))
         || (kinds::pod_template(&member.key).is_some() && rules_match(rules, "", "pods"))
 }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-use render::{ObjectKey, Unit};
+use model::json::Fields;
+use model::{ObjectRef, Unit};
 use serde_json::{Value, json};
 use system::{Probe, wait_until};
 
@@ -14,7 +15,6 @@ use super::Scope;
 use crate::api::{Cluster, encode};
 use crate::appliers::{self, helm};
 use crate::change::Change;
-use crate::json::Fields;
 use crate::kinds;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 use crate::revision::{GroupKind, Member, Revision, defined_by, group_kind};
@@ -114,7 +114,7 @@ impl<'r> StandIns<'r> {
 
     /// Does what controllers would do once `objects` are stored, and waits until the server goes by them.
     pub async fn settle(&self, objects: &[&Value], updated: bool) -> Result<()> {
-        let keyed: Vec<_> = objects.iter().map(|&object| (ObjectKey::of(object), object)).collect();
+        let keyed: Vec<_> = objects.iter().map(|&object| (ObjectRef::of(object), object)).collect();
         for (key, _) in keyed.iter().filter(|(key, _)| kinds::is_core(key, "Namespace")).collect::<Vec<_>>() {
             self.furnish(&key.name).await?;
         }
@@ -135,7 +135,7 @@ impl<'r> StandIns<'r> {
     async fn age_crds(&self, crds: &[&Value]) -> Result<()> {
         for crd in crds {
             let Some((address, stored)) = self.cluster.stored(crd, "").await? else { continue };
-            let mut conditions = stored.items("/status/conditions").to_vec();
+            let mut conditions = stored.items_at("/status/conditions").to_vec();
             for condition in &mut conditions {
                 condition["lastTransitionTime"] = "2000-01-01T00:00:00Z".into();
             }
@@ -154,7 +154,7 @@ impl<'r> StandIns<'r> {
             self.cluster.merge(&format!("{}/status", address.path()), &patch).await?;
             return wait_until("changed CRDs to take effect", EFFECT_LIMIT, || async {
                 let stored = self.cluster.get(&address.path()).await?.body;
-                let is_behind = stored.text("/status/acceptedNames/categories/0") == MANAGER;
+                let is_behind = stored.text_at("/status/acceptedNames/categories/0") == MANAGER;
                 Ok(if is_behind { Probe::Waiting("the server has not seen them".into()) } else { Probe::Ready(()) })
             })
             .await;
@@ -193,8 +193,8 @@ impl<'r> StandIns<'r> {
     pub async fn bind_claims(&self) -> Result<()> {
         for claim in self.cluster.list("/api/v1/persistentvolumeclaims").await? {
             let path = path_of("persistentvolumeclaims", &claim);
-            if claim.text("/spec/volumeName").is_empty() {
-                let volume = json!({"spec": {"volumeName": format!("pvc-{}", claim.text("/metadata/uid"))}});
+            if claim.text_at("/spec/volumeName").is_empty() {
+                let volume = json!({"spec": {"volumeName": format!("pvc-{}", claim.text_at("/metadata/uid"))}});
                 self.cluster.merge(&format!("{path}?fieldManager={MANAGER}"), &volume).await?;
             }
             let spec = &claim["spec"];
@@ -210,7 +210,7 @@ impl<'r> StandIns<'r> {
     pub async fn enforce_quotas(&self, enforce: bool) -> Result<HashSet<String>> {
         let mut limited = HashSet::new();
         for quota in self.cluster.list("/api/v1/resourcequotas").await? {
-            limited.insert(quota.text("/metadata/namespace").to_owned());
+            limited.insert(quota.text_at("/metadata/namespace").to_owned());
             let path = path_of("resourcequotas", &quota);
             let hard = &quota["spec"]["hard"];
             let used: Value =
@@ -225,6 +225,6 @@ impl<'r> StandIns<'r> {
 
 /// The path of an item from a list of the core group.
 fn path_of(resource: &str, item: &Value) -> String {
-    let (namespace, name) = (item.text("/metadata/namespace"), item.text("/metadata/name"));
+    let (namespace, name) = (item.text_at("/metadata/namespace"), item.text_at("/metadata/name"));
     format!("/api/v1/namespaces/{}/{resource}/{}", encode(namespace), encode(name))
 }

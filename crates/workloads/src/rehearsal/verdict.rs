@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use engine::Finding;
-use render::ObjectKey;
+use model::json::Fields;
+use model::{ObjectRef, UnitId};
 use serde_json::Value;
 use yaml::Segment;
 
@@ -14,7 +15,6 @@ use super::replay::Outcome;
 use super::wording;
 use crate::appliers::lacks_kind;
 use crate::change::Change;
-use crate::json::at;
 use crate::revision::{Member, blame_unit};
 use crate::{kinds, masking};
 
@@ -34,11 +34,11 @@ pub(crate) struct Certainty {
 pub(crate) struct Verdicts {
     pub findings: Vec<Finding>,
     /// For each unit, why each of these objects could not be judged. No object stands for the whole unit.
-    pub unchecked: BTreeMap<String, BTreeMap<Option<ObjectKey>, String>>,
+    pub unchecked: BTreeMap<UnitId, BTreeMap<Option<ObjectRef>, String>>,
     /// Those of them that the server has not even read, for want of their kind.
-    pub unserved: HashSet<(String, ObjectKey)>,
+    pub unserved: HashSet<(UnitId, ObjectRef)>,
     /// The objects that hold data and were deleted although the working tree has them, each with its unit.
-    pub deleted: Vec<(String, ObjectKey)>,
+    pub deleted: Vec<(UnitId, ObjectRef)>,
 }
 
 pub(super) fn judge(change: &Change, certainty: Certainty, before: &Outcome, after: &Outcome) -> Verdicts {
@@ -91,7 +91,7 @@ pub(super) fn judge(change: &Change, certainty: Certainty, before: &Outcome, aft
                 }
                 // The chart rendered this object only against the server.
                 None => {
-                    Finding { object: incident.object.as_ref().map(ObjectKey::to_string), ..blame_unit(unit, finding) }
+                    Finding { object: incident.object.as_ref().map(ObjectRef::to_string), ..blame_unit(unit, finding) }
                 }
             });
         }
@@ -124,7 +124,7 @@ impl Judge<'_> {
         match &incident.cause {
             Cause::NotStored(path) | Cause::Discarded(path) | Cause::LeftBehind(path) | Cause::FellBack(path) => {
                 let mut existing = (0..=path.len()).rev().map(|length| &path[..length]);
-                let found = existing.find(|path| at(member.value(), path).is_some()).unwrap_or_default();
+                let found = existing.find(|path| member.value().at(path).is_some()).unwrap_or_default();
                 (found.to_vec(), false)
             }
             Cause::MissingNamespace(_) => (fields::resolve(member.value(), "metadata.namespace").0, false),

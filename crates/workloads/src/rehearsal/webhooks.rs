@@ -1,14 +1,14 @@
 //! Which objects the repository's admission webhooks would have judged.
 
+use model::json::Fields;
 use serde_json::Value;
 
-use crate::json::Fields;
 use crate::revision::{Member, Revision};
 
 /// Whether any of the admission `rules` covers writing this resource.
 pub(super) fn rules_match(rules: &[Value], group: &str, resource: &str) -> bool {
     rules.iter().any(|rule| {
-        let lists = |field, wanted: &[&str]| rule.items(field).iter().any(|item| wanted.contains(&item.text("")));
+        let lists = |field, wanted: &[&str]| rule.items_at(field).iter().any(|item| wanted.contains(&item.text_at("")));
         lists("/apiGroups", &["*", group])
             && lists("/resources", &["*", "*/*", resource])
             && lists("/operations", &["*", "CREATE", "UPDATE"])
@@ -23,7 +23,7 @@ impl<'r> Webhooks<'r> {
         let mut webhooks = Vec::new();
         for member in revision.all().filter(|member| member.key.kind.ends_with("WebhookConfiguration")) {
             let mutating = member.key.kind.starts_with("Mutating");
-            webhooks.extend(member.value().items("/webhooks").iter().map(|webhook| (webhook, mutating)));
+            webhooks.extend(member.value().items_at("/webhooks").iter().map(|webhook| (webhook, mutating)));
         }
         Self(webhooks)
     }
@@ -44,14 +44,14 @@ impl<'r> Webhooks<'r> {
         };
         let judges = |webhook: &Value| {
             key.group != "admissionregistration.k8s.io"
-                && rules_match(webhook.items("/rules"), &key.group, &resource)
+                && rules_match(webhook.items_at("/rules"), &key.group, &resource)
                 && selects(&webhook["objectSelector"], |label| member.value()["metadata"]["labels"][label].as_str())
                 && in_scope(webhook)
         };
         self.0
             .iter()
             .filter(|(webhook, _)| judges(webhook))
-            .map(|(webhook, mutating)| (webhook.text("/name"), *mutating))
+            .map(|(webhook, mutating)| (webhook.text_at("/name"), *mutating))
             .collect()
     }
 }
@@ -59,10 +59,10 @@ impl<'r> Webhooks<'r> {
 fn selects<'a>(selector: &Value, label: impl Fn(&str) -> Option<&'a str>) -> bool {
     let mut equalities = selector["matchLabels"].as_object().into_iter().flatten();
     equalities.all(|(name, value)| label(name) == value.as_str())
-        && selector.items("/matchExpressions").iter().all(|expression| {
-            let value = label(expression.text("/key"));
-            let listed = value.is_some_and(|value| expression.items("/values").iter().any(|item| item == value));
-            match expression.text("/operator") {
+        && selector.items_at("/matchExpressions").iter().all(|expression| {
+            let value = label(expression.text_at("/key"));
+            let listed = value.is_some_and(|value| expression.items_at("/values").iter().any(|item| item == value));
+            match expression.text_at("/operator") {
                 "In" => listed,
                 "NotIn" => !listed,
                 "Exists" => value.is_some(),

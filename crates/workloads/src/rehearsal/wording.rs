@@ -1,7 +1,7 @@
 //! What an incident is called, what it means, and what to do about it.
 
 use engine::Finding;
-use render::ObjectKey;
+use model::ObjectRef;
 use serde_json::Value;
 
 use super::incident::{Cause, Incident};
@@ -11,7 +11,7 @@ use crate::rules::{self, way_out};
 
 /// The finding for one reason of `incident`, in `words`, about `object`. None where there is nothing to add.
 pub(super) fn finding(incident: &Incident, object: &Value, words: &str) -> Option<Finding> {
-    let subject = incident.object.as_ref().map_or("the release".to_owned(), ObjectKey::to_string);
+    let subject = incident.object.as_ref().map_or("the release".to_owned(), ObjectRef::to_string);
     let words = masking::in_words(object, words);
     let refuses = format!("the API server refuses {subject}: {words}");
     let accepted = format!("the upgrade of {subject} is accepted, but {words}");

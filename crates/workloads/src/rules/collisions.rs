@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use engine::Finding;
+use model::json::Fields;
 use yaml::path;
 
 use super::{REPEATED_OBJECT, TWO_DEFAULTS, TWO_OWNERS};
 use crate::change::Change;
-use crate::json::Fields;
 use crate::revision::Member;
 use crate::words::some_of;
 
@@ -55,7 +55,7 @@ pub(super) fn default_classes(change: &Change) -> Vec<Finding> {
 pub(super) fn repeated_objects(change: &Change) -> Vec<Finding> {
     let mut findings = Vec::new();
     for unit in change.head.units.iter().filter(|unit| change.touches(unit)) {
-        let named = |member: &&Member| member.is_managed() && !member.value().text("/metadata/name").is_empty();
+        let named = |member: &&Member| member.is_managed() && !member.value().text_at("/metadata/name").is_empty();
         let mut latest = HashMap::new();
         for member in change.head.members(&unit.id).iter().filter(named) {
             let Some(earlier) = latest.insert(&member.key, member).filter(|one| one.value() != member.value()) else {
@@ -72,7 +72,7 @@ pub(super) fn repeated_objects(change: &Change) -> Vec<Finding> {
 }
 
 pub(super) fn shared_objects(change: &Change) -> Vec<Finding> {
-    let owned = |member: &Member| member.is_managed() && !member.value().text("/metadata/name").is_empty();
+    let owned = |member: &Member| member.is_managed() && !member.value().text_at("/metadata/name").is_empty();
     let was_held = |member: &Member| change.base.holders(&member.key).iter().any(|old| old.unit.id == member.unit.id);
     let mut changed: Vec<_> = change.changed_members().filter(|member| owned(member)).collect();
     changed.sort_by_key(|member| !was_held(member));

@@ -1,7 +1,7 @@
 //! Changes that look harmless in the files, and delete something; and changes that a controller does not carry out.
 
 use engine::{Finding, Location, Severity};
-use render::{ObjectKey, Pruner, Unit};
+use model::{ObjectRef, Unit, UnitKind};
 use yaml::path;
 
 use super::{DELETES_DATA, NOT_RECONCILED, REINSTALL};
@@ -11,7 +11,7 @@ use crate::revision::{Member, blame_unit};
 use crate::words::some_of;
 
 /// What goes with the object `key`.
-pub(crate) fn loss(key: &ObjectKey) -> &'static str {
+pub(crate) fn loss(key: &ObjectRef) -> &'static str {
     match key.kind.as_str() {
         "Namespace" => "everything in it",
         "CustomResourceDefinition" => "every object of its kind",
@@ -22,17 +22,17 @@ pub(crate) fn loss(key: &ObjectKey) -> &'static str {
 
 /// The way to keep an object of the unit `id`.
 fn protection(id: &str) -> String {
-    let mark = match Pruner::of(id) {
-        Pruner::Hullwright | Pruner::HelmRelease => "helm.sh/resource-policy: keep",
-        Pruner::Kustomization => "kustomize.toolkit.fluxcd.io/prune: disabled",
-        Pruner::Application => "argocd.argoproj.io/sync-options: Prune=false,Delete=false",
+    let mark = match UnitKind::of(id) {
+        UnitKind::Kustomization => "kustomize.toolkit.fluxcd.io/prune: disabled",
+        UnitKind::Application => "argocd.argoproj.io/sync-options: Prune=false,Delete=false",
+        _ => "helm.sh/resource-policy: keep",
     };
     format!("to keep it, annotate it with `{mark}` first, in a change of its own")
 }
 
 /// The warning for the object `key` of the unit `id`, which a controller would or might delete.
-pub(crate) fn at_risk(id: &str, key: &ObjectKey, risk: Risk) -> Finding {
-    let controller = if Pruner::of(id) == Pruner::Application { "Argo CD" } else { "Flux" };
+pub(crate) fn at_risk(id: &str, key: &ObjectRef, risk: Risk) -> Finding {
+    let controller = if UnitKind::of(id) == UnitKind::Application { "Argo CD" } else { "Flux" };
     let what = format!("{key}, and with it {}", loss(key));
     let message = match risk {
         Risk::Moves => format!("{controller} may delete {what}, before the unit that it moves to has taken it over"),
@@ -45,7 +45,7 @@ pub(crate) fn at_risk(id: &str, key: &ObjectKey, risk: Risk) -> Finding {
 }
 
 /// The error for an object that the repository declares, and that its applier deletes all the same.
-pub(crate) fn made_anew(key: &ObjectKey, how: &str) -> Finding {
+pub(crate) fn made_anew(key: &ObjectRef, how: &str) -> Finding {
     Finding::error(DELETES_DATA, format!("this change deletes {key}, and with it {}: {how}", loss(key)))
 }
 
@@ -109,7 +109,7 @@ fn remade_hooks(change: &Change) -> Vec<Finding> {
 }
 
 fn shed_claims(change: &Change) -> Vec<Finding> {
-    let finding = |(set, claims): (&Member, Vec<ObjectKey>)| {
+    let finding = |(set, claims): (&Member, Vec<ObjectRef>)| {
         let message = format!("{} shrinks, and deletes {} with their data", set.key, some_of(claims));
         let hint = "to keep them, set `persistentVolumeClaimRetentionPolicy.whenScaled: Retain`";
         set.blame(Finding::warning(DELETES_DATA, message).hint(hint), &path!["spec", "replicas"])

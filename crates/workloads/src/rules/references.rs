@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use engine::Finding;
+use model::json::below;
 use serde_json::Value;
 use yaml::Segment;
 
 use super::STILL_USED;
 use crate::change::Change;
-use crate::json::below;
 use crate::kinds;
 use crate::revision::Member;
 

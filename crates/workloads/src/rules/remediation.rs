@@ -1,14 +1,13 @@
 //! HelmRelease remediation settings that turn one failure into a worse one.
 
 use engine::Finding;
-use render::{KeepMarks, Unit};
-use serde_json::Value;
+use model::json::Fields;
+use model::{HelmSettings, KeepMarks, Remedy, Unit};
 use yaml::path;
 
 use super::{CAN_UNINSTALL, CAN_WEDGE};
 use crate::change::Change;
 use crate::deletions;
-use crate::json::Fields;
 use crate::revision::{Member, Revision};
 
 pub(super) fn find(change: &Change) -> Vec<Finding> {
@@ -26,25 +25,15 @@ pub(super) fn find(change: &Change) -> Vec<Finding> {
 }
 
 fn declaration(unit: &Unit) -> Option<Member<'_>> {
-    let object = unit.declaration.as_ref().filter(|object| object.value["kind"] == "HelmRelease")?;
+    let object = unit.declaration.as_ref()?;
     Some(Member { unit, object, key: object.key() })
-}
-
-/// How Flux remediates a failed upgrade, if it does.
-fn upgrade_remedy(release: &Value) -> Option<&str> {
-    let remediation = &release["spec"]["upgrade"]["remediation"];
-    let remediates = remediation.number("/retries").unwrap_or(0) != 0 || remediation["remediateLastFailure"] == true;
-    let retries_instead = release.text("/spec/upgrade/strategy/name") == "RetryOnFailure";
-    (remediates && !retries_instead).then(|| remediation["strategy"].as_str().unwrap_or("rollback"))
 }
 
 fn wedge(unit: &Unit) -> Option<Finding> {
     let release = declaration(unit)?;
-    let install = &release.value()["spec"]["install"];
-    let leaves_no_failed_install = install["remediation"]["remediateLastFailure"] == true
-        || install.number("/remediation/retries").is_some_and(|retries| retries < 0)
-        || install.text("/strategy/name") == "RetryOnFailure";
-    if leaves_no_failed_install || upgrade_remedy(release.value()) != Some("rollback") {
+    let HelmSettings { install, upgrade, .. } = &unit.settings.helm;
+    let leaves_no_failed_install = install.remediates_last_failure || install.retries < 0 || install.remedy.is_none();
+    if leaves_no_failed_install || upgrade.remedy_after(1) != Some(Remedy::Rollback) {
         return None;
     }
     let message = "if the first install fails for good, Flux treats the next attempt as an upgrade; should that fail \
@@ -54,7 +43,8 @@ fn wedge(unit: &Unit) -> Option<Finding> {
 }
 
 fn uninstall(revision: &Revision, unit: &Unit) -> Option<Finding> {
-    let release = declaration(unit).filter(|release| upgrade_remedy(release.value()) == Some("uninstall"))?;
+    let release =
+        declaration(unit).filter(|_| unit.settings.helm.upgrade.remedy_after(1) == Some(Remedy::Uninstall))?;
     let members =
         revision.members(&unit.id).iter().filter(|member| member.is_managed() && !KeepMarks::of(member.value()).helm);
     let (member, what) = members.filter_map(|member| Some((member, provides(member)?))).next()?;
@@ -67,10 +57,10 @@ fn uninstall(revision: &Revision, unit: &Unit) -> Option<Finding> {
 
 /// What the cluster loses with `member`.
 fn provides(member: &Member) -> Option<&'static str> {
-    let volumes = member.value().items("/spec/template/spec/volumes");
+    let volumes = member.value().items_at("/spec/template/spec/volumes");
     match member.key.kind.as_str() {
         "CSIDriver" | "StorageClass" => Some("provides storage"),
-        "DaemonSet" if volumes.iter().any(|volume| volume.text("/hostPath/path").contains("/cni/")) => {
+        "DaemonSet" if volumes.iter().any(|volume| volume.text_at("/hostPath/path").contains("/cni/")) => {
             Some("provides the network")
         }
         _ => deletions::holds_data(member.value()).then_some("holds data"),

@@ -1,13 +1,13 @@
 //! Entries of one list that a three-way merge cannot tell apart.
 
 use engine::Finding;
+use model::json::below;
 use project::ApplierKind;
 use serde_json::Value;
 use yaml::Segment;
 
 use super::REPEATED_KEY;
 use crate::change::Change;
-use crate::json::below;
 use crate::kinds;
 use crate::merge_keys::merge_key;
 

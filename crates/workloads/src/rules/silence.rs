@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use engine::{Finding, Refusal, Severity};
+use model::json::Fields;
+use model::{ObjectRef, Unit};
 use project::{Level, Project};
-use render::{ObjectKey, Unit};
 use yaml::path;
 
 use super::{ALL, UNKNOWN_RULE};
-use crate::json::Fields;
 
 /// The annotation whose value lists, with commas, the rules that an object is exempt from.
 /// On a Kustomization, HelmRelease or Application it covers all of that unit.
@@ -47,7 +47,7 @@ pub(crate) struct Silencer<'a> {
 struct Exemption<'a> {
     cluster: &'a str,
     /// None for all of the unit.
-    object: Option<ObjectKey>,
+    object: Option<ObjectRef>,
 }
 
 impl<'a> Silencer<'a> {
@@ -95,7 +95,7 @@ impl<'a> Silencer<'a> {
 
     /// Whether an annotation silences `finding`.
     pub fn exempts(&self, finding: &Finding) -> bool {
-        let is_subject = |key: &ObjectKey| {
+        let is_subject = |key: &ObjectRef| {
             finding.object == Some(key.to_string())
                 && (finding.namespace.is_none() || covers(&key.namespace, &finding.namespace))
         };

@@ -1,6 +1,6 @@
 //! What to do about the server's answers.
 
-use render::ObjectKey;
+use model::ObjectRef;
 use serde_json::Value;
 use yaml::Segment;
 
@@ -80,7 +80,7 @@ pub(crate) fn of_refusal(words: &str) -> &'static str {
 }
 
 pub(crate) fn of_missing_kind(object: &Value) -> &'static str {
-    if kinds::is_built_in(&ObjectKey::of(object).group) {
+    if kinds::is_built_in(&ObjectRef::of(object).group) {
         "use a kind and an apiVersion that this Kubernetes version serves, or name the cluster's version in \
          `kubernetes.version`"
     } else {

@@ -168,7 +168,7 @@ pub const NAMESPACE: &str = "---\n{apiVersion: v1, kind: Namespace, metadata: {n
 pub async fn execute(
     cluster: &workloads::Cluster,
     step: &Step,
-    units: &[render::Unit],
+    units: &[model::Unit],
     may_destroy: bool,
 ) -> anyhow::Result<()> {
     let operation = match step.action {

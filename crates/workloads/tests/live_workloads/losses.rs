@@ -40,7 +40,7 @@ async fn an_upgrade_does_not_drop_a_claim_that_the_chart_looks_up() {
     bench.apply().await;
     let before = claim_state(&bench).await;
     bench.files.workloads("{app: {chart: ./chart, values: {word: two}}}");
-    assert_eq!(bench.preview().await.losses, [("workload/app".to_owned(), "PersistentVolumeClaim/data".to_owned())]);
+    assert_eq!(bench.preview().await.losses, [("workload/app".into(), "PersistentVolumeClaim/data".to_owned())]);
     assert!(bench.try_apply().await.unwrap_err().to_string().contains("would delete PersistentVolumeClaim/data"));
     assert_eq!(claim_state(&bench).await, before);
 }

@@ -37,7 +37,7 @@ async fn each_applier_carries_on_once_it_is_back() {
         let seen = if applier == "server" { None } else { Some(live::observe(&cluster, &units).await.unwrap()) };
         away.store(if applier == "client" { 6 } else { 2 }, Ordering::SeqCst);
         let plan = Plan::new(live::plan(&units, seen.as_ref())).unwrap();
-        let step = plan.steps().iter().find(|step| *step.id == units[0].id).unwrap();
+        let step = plan.steps().iter().find(|step| *step.id == *units[0].id).unwrap();
         crate::bench::execute(&cluster, step, &units, false).await.unwrap();
         assert_eq!(away.load(Ordering::SeqCst), 0);
     }

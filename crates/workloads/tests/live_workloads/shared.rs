@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use engine::{Action, Progress};
-use model::Plan;
+use model::{Plan, Unit};
 use project::{Project, Selection};
-use render::{Options, Unit};
+use render::Options;
 use serde_json::Value;
 use workloads::check::{Base, ObjectDiff, Request};
 use workloads::live;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
+use model::json::Fields;
 use serde_json::Value;
 
 use super::ReleaseId;
 use crate::api::{Cluster, encode};
-use crate::json::Fields;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
 
 fn secrets(namespace: &str) -> String {
@@ -39,7 +39,7 @@ impl History {
         let lists = namespaces.iter().map(|namespace| records(cluster, namespace, "owner=helm"));
         let mut releases = HashMap::<_, Vec<_>>::new();
         for record in in_parallel(PARALLEL_REQUESTS, lists).await?.into_iter().flatten() {
-            let (name, namespace) = (record.label("name").to_owned(), record.text("/metadata/namespace").to_owned());
+            let (name, namespace) = (record.label("name").to_owned(), record.text_at("/metadata/namespace").to_owned());
             releases.entry(ReleaseId { name, namespace }).or_default().push(record);
         }
         Ok(releases.into_iter().map(|(id, records)| (id, Self::of(&records))).collect())
@@ -48,7 +48,7 @@ impl History {
     fn of(records: &[Value]) -> Self {
         let revision = |secret: &Value| Revision {
             number: secret.label("version").parse().unwrap_or_default(),
-            secret: secret.text("/metadata/name").to_owned(),
+            secret: secret.text_at("/metadata/name").to_owned(),
             status: secret.label("status").to_owned(),
         };
         let mut revisions: Vec<_> = records.iter().map(revision).collect();

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use model::{CrdPolicy, ObjectRef, Release, Unit};
 use programs::{Command, Output, Program};
 use project::ApplierKind;
-use render::{CrdPolicy, ObjectKey, Release, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -16,10 +16,10 @@ pub(crate) use history::History;
 
 use super::{Refused, await_crds, messages, no_such_kind};
 use crate::api::{Cluster, encode};
-use crate::json::{Fields, replacing};
 use crate::kinds;
 use crate::members::members;
 use crate::parallel::{PARALLEL_REQUESTS, in_parallel};
+use model::json::{Fields, replacing};
 
 /// Time for Helm's own work, beyond what its hooks may take.
 const GRACE: Duration = Duration::from_secs(120);
@@ -133,7 +133,7 @@ fn sent(output: &Output) -> Result<Result<Vec<Value>, String>> {
         return Ok(Err(messages::complaint(output)));
     }
     let release: Value = serde_json::from_str(&output.stdout).context("helm printed no release")?;
-    parse_manifest(release.text("/manifest")).map(Ok)
+    parse_manifest(release.text_at("/manifest")).map(Ok)
 }
 
 /// The objects that applying `unit` would send, by Helm's own dry run where it has one; or Helm's complaint.
@@ -145,7 +145,7 @@ pub(crate) async fn would_send(cluster: &Cluster, unit: &Unit) -> Result<Result<
     match deployment.dry_run(cluster, &History::read(cluster, &id).await?).await? {
         Ok(objects) if !release.post_renderers.is_empty() => {
             let stream: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
-            parse_manifest(&release.post_renderers.apply(&stream, cluster.programs()).await?).map(Ok)
+            parse_manifest(&render::post_render(&release.post_renderers, &stream, cluster.programs()).await?).map(Ok)
         }
         other => Ok(other),
     }
@@ -237,7 +237,7 @@ async fn has_hooks_with_data(
     let hooks = stored_part(cluster, kind, id, revision, "hooks").await?;
     Ok(hooks
         .iter()
-        .any(|hook| hook.annotation("helm.sh/hook").contains(event) && kinds::holds_data(&ObjectKey::of(hook))))
+        .any(|hook| hook.annotation("helm.sh/hook").contains(event) && kinds::holds_data(&ObjectRef::of(hook))))
 }
 
 async fn stored_part(
@@ -286,8 +286,8 @@ async fn command(cluster: &Cluster, kind: ApplierKind, id: &ReleaseId) -> Result
 pub(crate) fn parse_manifest(text: &str) -> Result<Vec<Value>> {
     let documents = yaml::parse_all(text).context("cannot read the release's manifest")?;
     let objects = documents.iter().map(yaml::Node::to_json).flat_map(|document| match document["items"].as_array() {
-        Some(items) if document.text("/kind").ends_with("List") => items.clone(),
+        Some(items) if document.text_at("/kind").ends_with("List") => items.clone(),
         _ => vec![document],
     });
-    Ok(objects.filter(|object| !object.text("/kind").is_empty()).collect())
+    Ok(objects.filter(|object| !object.text_at("/kind").is_empty()).collect())
 }

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use engine::Progress;
-use render::{ObjectKey, Unit};
+use model::json::Fields;
+use model::{ObjectRef, Unit, UnitKind};
 use serde_json::{Value, json};
 
 use crate::api::Cluster;
 use crate::appliers::helm::{self, ReleaseId};
-use crate::json::Fields;
 use crate::live::inventory::Entry;
 use crate::live::owners::Owners;
 use crate::live::release::Rollout;
@@ -38,7 +38,7 @@ pub(in crate::live) async fn start(cluster: &Cluster, unit: &Unit, progress: &Pr
         return hand_release_over(cluster, unit).await;
     }
     let objects = unit.objects().iter().filter(|object| !object.hook).map(|object| &object.value);
-    let (foundations, rest): (Vec<_>, Vec<_>) = objects.partition(|object| kinds::stage(&ObjectKey::of(object)) == 0);
+    let (foundations, rest): (Vec<_>, Vec<_>) = objects.partition(|object| kinds::stage(&ObjectRef::of(object)) == 0);
     let owners = Owners::read(cluster).await?;
     let sync = Sync { cluster, unit, is_upgrade: false, guarded: Some(&owners), progress };
     sync.send_without_hooks(&foundations).await?;
@@ -58,9 +58,9 @@ pub(in crate::live) async fn start(cluster: &Cluster, unit: &Unit, progress: &Pr
 
 /// Gives Helm's fields to Flux's manager. Owned by both, a field that later leaves the chart would stay for ever.
 pub(in crate::live) async fn hand_release_over(cluster: &Cluster, unit: &Unit) -> Result<()> {
-    for object in members(unit).into_iter().filter(|_| unit.id.starts_with("HelmRelease/")) {
+    for object in members(unit).into_iter().filter(|_| unit.id.kind() == UnitKind::HelmRelease) {
         let Some((address, stored)) = cluster.stored(object, &unit.namespace).await? else { continue };
-        let mut managers = stored.items("/metadata/managedFields").to_vec();
+        let mut managers = stored.items_at("/metadata/managedFields").to_vec();
         let is_helm = |entry: &Value| entry["manager"] == "helm";
         if !managers.iter().any(is_helm) {
             continue;

@@ -7,8 +7,8 @@ mod standing;
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use model::{EntryKind, Unit, UnitId};
 use project::AppliedBy;
-use render::{EntryKind, Unit};
 use serde_json::Value;
 
 pub(super) use bootstrap::{hand_release_over, misplaced_record, start};
@@ -16,9 +16,9 @@ use pushed::Pushed;
 pub(super) use standing::{Standing, await_controller};
 
 use crate::api::{Cluster, encode};
-use crate::json::Fields;
 use crate::members::is_instruction;
 use crate::parallel::{PARALLEL_REQUESTS, for_each_unit, in_parallel};
+use model::json::Fields;
 
 /// Who applies a unit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub(super) fn name(controller: EntryKind) -> &'static str {
 
 /// Whether `object` is the controller, or makes an operator install it.
 fn installs(controller: EntryKind, object: &Value) -> bool {
-    let (kind, name) = (object.text("/kind"), object.text("/metadata/name"));
+    let (kind, name) = (object.text_at("/kind"), object.text_at("/metadata/name"));
     match controller {
         EntryKind::Flux => {
             kind == "FluxInstance" || (kind == "Deployment" && matches!(name, "kustomize-controller" | "flux-operator"))
@@ -62,9 +62,9 @@ const ARGO_CONTROLLER: &str = "argocd-application-controller";
 pub(super) struct Controllers {
     running: Vec<EntryKind>,
     /// The entry points whose own instructions are all in the cluster.
-    instructed: HashSet<String>,
+    instructed: HashSet<UnitId>,
     /// The live Kustomization, HelmRelease or Application of each unit that has one.
-    pub declarations: HashMap<String, Value>,
+    pub declarations: HashMap<UnitId, Value>,
     pub pushed: Option<Pushed>,
 }
 
@@ -119,7 +119,7 @@ impl Controllers {
     }
 
     /// The role of each unit, by its id.
-    pub fn roles(&self, units: &[Unit]) -> HashMap<String, Role> {
+    pub fn roles(&self, units: &[Unit]) -> HashMap<UnitId, Role> {
         let is_declared = |controller| units.iter().any(|unit| unit.gitops.is_some() && holds(unit, controller));
         let present = [EntryKind::Flux, EntryKind::ArgoCd]
             .map(|controller| (self.runs(controller) || is_declared(controller)).then_some(controller));
@@ -175,15 +175,15 @@ async fn is_instructed(cluster: &Cluster, root: &Unit) -> Result<bool> {
 
 async fn live_declaration(cluster: &Cluster, unit: &Unit) -> Result<Option<Value>> {
     let Some(declaration) = &unit.declaration else { return Ok(None) };
-    let namespace = unit.id.split('/').nth(1).unwrap_or_default();
+    let namespace = unit.id.namespace();
     Ok(cluster.stored(&declaration.value, namespace).await?.map(|(_, stored)| stored))
 }
 
 /// What `unit` waits for. What starts a controller cannot wait for what only that controller applies.
 ///
 /// `starters` are the units whose role is to start one.
-pub(super) fn needs(unit: &Unit, starters: &[&Unit], roles: &HashMap<String, Role>) -> Vec<String> {
-    let role = |id: &String| roles.get(id).copied();
+pub(super) fn needs(unit: &Unit, starters: &[&Unit], roles: &HashMap<UnitId, Role>) -> Vec<UnitId> {
+    let role = |id: &UnitId| roles.get(id).copied();
     let own = unit.needs.iter().filter(|id| role(id).is_some());
     match role(&unit.id) {
         Some(Role::Start(_)) if unit.parent.is_some() => own

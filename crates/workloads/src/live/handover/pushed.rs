@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use model::json::Fields;
 use programs::Command;
 use serde_json::Value;
-
-use crate::json::Fields;
 
 /// How far back a controller's commit is still recognised as one of the branch.
 const HISTORY: &str = "--max-count=5000";
@@ -24,12 +23,12 @@ pub(in crate::live) struct Pushed {
 /// The branches that a live Kustomization or Application follows, each with the commit that it is at.
 pub(super) fn revisions(live: &Value) -> Vec<(&str, &str)> {
     // `main@sha1:…`; the last attempt counts, because a push that mends a failure has not been tried yet.
-    let of_flux = live.text("/status/lastAttemptedRevision").trim_start_matches("refs/heads/").split_once("@sha1:");
-    let sources = live.items("/spec/sources").iter().zip(live.items("/status/sync/revisions"));
+    let of_flux = live.text_at("/status/lastAttemptedRevision").trim_start_matches("refs/heads/").split_once("@sha1:");
+    let sources = live.items_at("/spec/sources").iter().zip(live.items_at("/status/sync/revisions"));
     let sources = sources.chain([(&live["spec"]["source"], &live["status"]["sync"]["revision"])]);
     let of_argo = sources.filter_map(|(source, commit)| {
         Some((
-            Some(source.text("/targetRevision")).filter(|branch| !branch.is_empty()).unwrap_or("HEAD"),
+            Some(source.text_at("/targetRevision")).filter(|branch| !branch.is_empty()).unwrap_or("HEAD"),
             commit.as_str()?,
         ))
     });

@@ -2,13 +2,13 @@
 
 use anyhow::{Result, bail};
 use engine::Progress;
-use render::Unit;
+use model::Unit;
+use model::json::Fields;
 use serde_json::Value;
 use system::{Probe, wait_until};
 
 use super::{Pushed, live_declaration};
 use crate::api::Cluster;
-use crate::json::Fields;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(in crate::live) enum Standing {
@@ -40,17 +40,17 @@ impl Standing {
 }
 
 fn of_flux(live: &Value) -> Standing {
-    let (name, namespace) = (live.text("/metadata/name"), live.text("/metadata/namespace"));
-    let target = format!("{} {name} -n {namespace}", live.text("/kind").to_lowercase());
+    let (name, namespace) = (live.text_at("/metadata/name"), live.text_at("/metadata/namespace"));
+    let target = format!("{} {name} -n {namespace}", live.text_at("/kind").to_lowercase());
     let words = |condition| {
-        live.condition(condition).map_or("the controller has not looked at it yet", |found| found.text("/message"))
+        live.condition(condition).map_or("the controller has not looked at it yet", |found| found.text_at("/message"))
     };
     // A new generation resets Flux's count of failures, so what it said of an older one no longer holds.
     let said_of = live.condition("Stalled").and_then(|stalled| stalled["observedGeneration"].as_i64());
     if said_of.or(live.number("/status/observedGeneration")) < live.number("/metadata/generation") {
         return Standing::Waiting(words("Ready").to_owned());
     }
-    match live.condition("Stalled").filter(|_| live.holds("Stalled")).map(|stalled| stalled.text("/reason")) {
+    match live.condition("Stalled").filter(|_| live.holds("Stalled")).map(|stalled| stalled.text_at("/reason")) {
         Some("MissingRollbackTarget") => Standing::Stalled(format!(
             "an upgrade failed, and there is no good revision to roll back to ({}); mend it, then run `flux reconcile {target} --force`",
             words("Ready")
@@ -69,19 +69,20 @@ fn of_flux(live: &Value) -> Standing {
 }
 
 fn of_application(live: &Value) -> Standing {
-    let sync = format!("`argocd app sync {}/{}`", live.text("/metadata/namespace"), live.text("/metadata/name"));
-    let error = live.items("/status/conditions").iter().find(|condition| condition.text("/type").ends_with("Error"));
+    let sync = format!("`argocd app sync {}/{}`", live.text_at("/metadata/namespace"), live.text_at("/metadata/name"));
+    let error =
+        live.items_at("/status/conditions").iter().find(|condition| condition.text_at("/type").ends_with("Error"));
     match (
-        live.text("/status/sync/status"),
-        live.text("/status/operationState/phase"),
-        live.text("/status/health/status"),
+        live.text_at("/status/sync/status"),
+        live.text_at("/status/operationState/phase"),
+        live.text_at("/status/health/status"),
     ) {
         ("Synced", _, "Healthy" | "Suspended") => Standing::Ready,
         ("OutOfSync", "Failed" | "Error", _) => Standing::Stalled(format!(
             "its sync failed, and Argo CD does not try this commit again ({}); mend it, or run {sync}",
-            live.text("/status/operationState/message")
+            live.text_at("/status/operationState/message")
         )),
-        _ if error.is_some() => Standing::Waiting(error.map_or("", |error| error.text("/message")).to_owned()),
+        _ if error.is_some() => Standing::Waiting(error.map_or("", |error| error.text_at("/message")).to_owned()),
         ("OutOfSync", phase, _) if phase != "Running" && live["spec"]["syncPolicy"]["automated"].is_null() => {
             Standing::Stalled(format!("it is out of sync, and does not sync by itself; run {sync}"))
         }

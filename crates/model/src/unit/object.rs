@@ -7,11 +7,9 @@ use engine::Location;
 use serde_json::Value;
 use yaml::Segment;
 
-use crate::trace::{Place, Written};
-
 /// What makes two objects the same one. The API version is not part of it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct ObjectKey {
+pub struct ObjectRef {
     /// Empty for the core group.
     pub group: String,
     /// The kind.
@@ -22,7 +20,7 @@ pub struct ObjectKey {
     pub name: String,
 }
 
-impl ObjectKey {
+impl ObjectRef {
     /// The key of `object`.
     pub fn of(object: &Value) -> Self {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
@@ -39,7 +37,7 @@ impl ObjectKey {
 }
 
 /// `Kind/name`.
-impl fmt::Display for ObjectKey {
+impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }
@@ -75,20 +73,18 @@ impl Object {
         Self::traced(value, move |_, _| origin.clone())
     }
 
-    pub(crate) fn traced(
-        value: Value,
-        locate: impl Fn(&Value, &[Segment]) -> Location + Send + Sync + 'static,
-    ) -> Self {
+    /// An object whose fields `locate` finds.
+    pub fn traced(value: Value, locate: impl Fn(&Value, &[Segment]) -> Location + Send + Sync + 'static) -> Self {
         Self { value, hook: false, from_crds_folder: false, origin: Origin(Arc::new(locate)) }
     }
 
     /// The same object with `value` for its content, for a step that changes it but moves no field.
-    pub(crate) fn with_value(&self, value: Value) -> Self {
+    pub fn with_value(&self, value: Value) -> Self {
         Self { value, hook: self.hook, from_crds_folder: self.from_crds_folder, origin: self.origin.clone() }
     }
 
     /// The same object, with `locate` asked before its own origin.
-    pub(crate) fn traced_first(self, locate: impl Fn(&[Segment]) -> Option<Location> + Send + Sync + 'static) -> Self {
+    pub fn traced_first(self, locate: impl Fn(&[Segment]) -> Option<Location> + Send + Sync + 'static) -> Self {
         let Origin(own) = self.origin;
         Self {
             origin: Origin(Arc::new(move |value, field| locate(field).unwrap_or_else(|| own(value, field)))),
@@ -96,15 +92,9 @@ impl Object {
         }
     }
 
-    /// The object as a document that other objects are made from.
-    pub(crate) fn written(&self) -> Written {
-        let object = self.clone();
-        Written { value: self.value.clone(), place: Place::new(move |field| object.locate(field)) }
-    }
-
     /// What identifies it.
-    pub fn key(&self) -> ObjectKey {
-        ObjectKey::of(&self.value)
+    pub fn key(&self) -> ObjectRef {
+        ObjectRef::of(&self.value)
     }
 
     /// The user's file and line behind `field`, or behind the object if `field` is empty.

@@ -8,8 +8,8 @@ use engine::secrets::MASK;
 use serde_json::Value;
 use yaml::Segment;
 
+use super::Object;
 use crate::json::{self, Fields};
-use crate::{Object, Unit};
 
 /// A shorter text is too likely to be an ordinary word in a message.
 const SHORTEST_REGISTERED: usize = 8;
@@ -25,9 +25,8 @@ pub struct Provenance {
 
 impl Provenance {
     /// That of `objects`, whose render without secrets is `public`. What secrets became is masked in messages too.
-    pub(crate) fn between(objects: &[Object], public: &[Object]) -> Self {
-        let lines = public.iter().flat_map(|object| lines_of(&object.value)).collect();
-        let mut provenance = Self { public: lines, masked: HashMap::new() };
+    pub fn between(objects: &[Object], public: &[Object]) -> Self {
+        let mut provenance = Self::public(public);
         let by_key: HashMap<_, _> = public.iter().map(|object| (object.key(), object)).collect();
         let keys: HashSet<_> = objects.iter().map(Object::key).collect();
         // What has no namesake has a name that is made from a secret, and is found by its turn among its kind.
@@ -42,15 +41,9 @@ impl Provenance {
         provenance
     }
 
-    /// That of `unit`. Without secrets, it tells what a chart adds once it sees a cluster, as by a `lookup`.
-    pub fn of(unit: &Unit) -> std::borrow::Cow<'_, Self> {
-        match unit.content.as_ref().ok().and_then(|content| content.provenance.as_deref()) {
-            Some(provenance) => std::borrow::Cow::Borrowed(provenance),
-            None => {
-                let public = unit.objects().iter().flat_map(|object| lines_of(&object.value)).collect();
-                std::borrow::Cow::Owned(Self { public, masked: HashMap::new() })
-            }
-        }
+    /// That of `objects` that were rendered without secrets.
+    pub(super) fn public(objects: &[Object]) -> Self {
+        Self { public: objects.iter().flat_map(|object| lines_of(&object.value)).collect(), masked: HashMap::new() }
     }
 
     fn compare(&mut self, value: &Value, twin: &Value) {
@@ -92,7 +85,7 @@ impl Provenance {
     }
 
     /// Has the lines of `objects` that come from secrets masked in messages, less those that are `harmless`.
-    pub(crate) fn register(&self, objects: &[Object], harmless: impl Fn(&str) -> bool) {
+    pub fn register(&self, objects: &[Object], harmless: impl Fn(&str) -> bool) {
         // A CRD's schema is thousands of lines, each of which every message would be searched for.
         let objects = objects.iter().filter(|object| object.value["kind"] != "CustomResourceDefinition");
         for (line, masked) in objects.flat_map(|object| self.secrets_in(&object.value)) {
