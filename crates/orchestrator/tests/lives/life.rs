@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-use engine::{Event, Events, Outcome};
+use engine::{Action, Event, Events, Outcome};
 use fastrand::Rng;
-use model::{Approval, Capabilities, Impact, Plan, Power};
+use model::{Approval, Capabilities, Impact, Plan, Power, Step};
 use orchestrator::Round;
 use orchestrator::execute::World;
 use planner::{Desired, Observation, Planned, Planner};
@@ -31,8 +31,27 @@ pub enum Ending {
     Stuck(String),
 }
 
-/// The beginnings and ends of steps at which a run has been killed.
-type Kills = Arc<Mutex<BTreeSet<(String, bool)>>>;
+/// Steps, each with whether its end is meant.
+type Moments = BTreeSet<(String, bool)>;
+
+/// When a run is killed.
+#[derive(Clone)]
+pub struct Kills {
+    /// At the first start or end of a step that is not among these yet.
+    at_steps: Option<Arc<Mutex<Moments>>>,
+    after_pauses: usize,
+}
+
+impl Kills {
+    pub fn none() -> Self {
+        Self { at_steps: None, after_pauses: usize::MAX }
+    }
+
+    /// Before and after every step, and now and then in the middle of one.
+    fn everywhere() -> Self {
+        Self { at_steps: Some(Arc::default()), ..Self::none() }
+    }
+}
 
 /// One change of a project, which is applied until nothing is left of it.
 pub struct Change {
@@ -75,8 +94,8 @@ impl Change {
         (seen, planned)
     }
 
-    /// Plans and runs until nothing is left to do. With `kills`, each step is cut off once before and once after it.
-    pub async fn apply(&self, state: &mut State, random: &mut Rng, kills: Option<Kills>) -> Ending {
+    /// Plans and runs until nothing is left to do.
+    pub async fn apply(&self, state: &mut State, random: &mut Rng, kills: Kills) -> Ending {
         let (before, mut failures, mut runs) = (state.clone(), 0, 0);
         loop {
             let (seen, Planned { plan, conflicts, .. }) = self.plan(state);
@@ -101,13 +120,26 @@ impl Change {
                 None => {}
                 Some(Ok(())) => {
                     let (_, again) = self.plan(state);
-                    let left = Vec::from_iter(again.plan.changes().map(|step| format!("{}: {}", step.id, step.reason)));
-                    assert_eq!(left, [""; 0], "the run said that it was done");
+                    // A plan that was made while the cluster was down cannot know of the Node of a machine that is gone.
+                    let was_hidden = |step: &&Step| seen.cluster.is_none() && step.action == Action::Delete;
+                    let left =
+                        Vec::from_iter(again.plan.changes().filter(|step| !was_hidden(step)).map(|step| &step.id));
+                    assert!(left.is_empty(), "the run said that it was done, and has left {left:?}");
                 }
                 // An upgrade is planned only when all machines are up, so one run may do no more than start them.
                 Some(Err(error)) if failures == 1 => return Ending::Stuck(error),
                 Some(Err(_)) => failures += 1,
             }
+        }
+    }
+
+    /// Kills a run somewhere in its middle, as by a user who then changes their mind.
+    async fn abandon(&self, state: &mut State, random: &mut Rng) {
+        let (seen, Planned { plan, conflicts, .. }) = self.plan(state);
+        if conflicts.is_empty() {
+            log(format_args!("abandoned: {:?}", self.shape));
+            let kills = Kills { after_pauses: random.usize(..60), ..Kills::none() };
+            self.run(&plan, &seen, state, random, kills).await;
         }
     }
 
@@ -118,7 +150,7 @@ impl Change {
         seen: &Observation,
         state: &mut State,
         random: &mut Rng,
-        kills: Option<Kills>,
+        kills: Kills,
     ) -> Option<Result<(), String>> {
         let stays = |name: &String| self.desired.project.machines().iter().any(|machine| machine.name == *name);
         let destroys: BTreeSet<_> =
@@ -134,7 +166,8 @@ impl Change {
         };
         let model = &model(std::mem::take(state), promises, random.fork());
         let mut events = Events::default();
-        if let Some(kills) = kills {
+        model.kill_in.set(kills.after_pauses);
+        if let Some(kills) = kills.at_steps {
             model.kill_in.set(if random.u8(..4) == 0 { random.usize(..40) } else { usize::MAX });
             let killed = model.killed.clone();
             events = events.with(move |event| {
@@ -200,18 +233,14 @@ pub async fn live(seed: u64) -> Vec<Ending> {
         let story = format!("seed {seed}, change {turn}");
         log(format_args!("{story}: {:?}", change.shape));
         let mut unbroken = state.clone();
-        let ending = change.apply(&mut unbroken, random, None).await;
+        let ending = change.apply(&mut unbroken, random, Kills::none()).await;
         let is_healthy =
             state.machines.values().all(|machine| machine.works()) && state.nodes().values().all(|node| node.ready);
         assert!(!is_healthy || !matches!(ending, Ending::Stuck(_)), "{story}: a healthy cluster is {ending:?}");
         endings.push(ending.clone());
         match ending {
             Ending::Converged => {
-                assert_eq!(
-                    change.apply(&mut state, random, Some(Kills::default())).await,
-                    ending,
-                    "{story}, when killed"
-                );
+                assert_eq!(change.apply(&mut state, random, Kills::everywhere()).await, ending, "{story}, when killed");
                 shape = change.shape;
             }
             Ending::Refused(_) => {}
@@ -220,11 +249,17 @@ pub async fn live(seed: u64) -> Vec<Ending> {
                 break;
             }
         }
+        if random.u8(..3) == 0 {
+            let abandoned = Change::to(&shape.changed(random));
+            abandoned.abandon(&mut state, random).await;
+            // An upgrade that has begun cannot be taken back.
+            shape.version = abandoned.shape.version;
+        }
         befall(&mut state, random);
         change = Change::to(&shape.changed(random));
     }
     let teardown = Change { is_teardown: true, ..Change::to(&shape) };
-    assert_eq!(teardown.apply(&mut state, random, Some(Kills::default())).await, Ending::Converged);
+    assert_eq!(teardown.apply(&mut state, random, Kills::everywhere()).await, Ending::Converged);
     endings
 }
 

@@ -5,13 +5,13 @@ use model::{Loss, Plan};
 use planner::Planner;
 
 use crate::block_on;
-use crate::life::{Change, Ending};
+use crate::life::{Change, Ending, Kills};
 use crate::shape::Shape;
 use crate::state::State;
 
 fn made(shape: &Shape) -> State {
     let mut state = State::default();
-    assert_eq!(block_on(Change::to(shape).apply(&mut state, &mut Rng::with_seed(0), None)), Ending::Converged);
+    assert_eq!(block_on(Change::to(shape).apply(&mut state, &mut Rng::with_seed(0), Kills::none())), Ending::Converged);
     state
 }
 

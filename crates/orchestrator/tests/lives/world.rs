@@ -57,7 +57,13 @@ impl Model {
             let Promises { workers, max_unavailable, is_teardown, may_pause, .. } = &self.promises;
             let keeps_quorum = !had_quorum || state.has_quorum() || Quorum::of(&state.members()).members == 1;
             assert!(keeps_quorum || *is_teardown || *may_pause, "etcd has lost its quorum");
-            let ranges = Vec::from_iter(state.machines.values().filter_map(|machine| machine.facts.pod_range()));
+            let ranges = Vec::from_iter(
+                state
+                    .machines
+                    .values()
+                    .filter(|machine| machine.answers())
+                    .filter_map(|machine| machine.facts.pod_range()),
+            );
             assert_eq!(ranges.len(), BTreeSet::from_iter(&ranges).len(), "two machines have one podCIDR");
             let unavailable = workers - &state.available_workers();
             assert!(unavailable.len() <= *max_unavailable, "{unavailable:?} are unavailable at once");
