@@ -82,10 +82,10 @@ class Host:
     records: dict[str, str] = field(default_factory=dict)
 
     def preflight_facts(self) -> list[str]:
-        fit = "system debian 13,architecture amd64,systemd yes,memory-cgroup yes,cores 4,memory-kib 8000000"
+        passing = "system debian 13,architecture amd64,systemd yes,memory-cgroup yes,cores 4,memory-kib 8000000"
         own = f"clock {int(time.time())},identity {self.address},addresses {self.address},free-kib 90000000"
         records = [f"{name} {text}" for name, text in self.records.items()]
-        return [*fit.split(","), *own.split(","), "host-key ssh-ed25519 AAAA", *records]
+        return [*passing.split(","), *own.split(","), "host-key ssh-ed25519 AAAA", *records]
 
     def facts(self) -> list[str]:
         notes = {**NOTES, "record": "/etc/hullwright/node.json"}

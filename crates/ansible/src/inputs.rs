@@ -9,11 +9,13 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use engine::Location;
+use model::Fingerprint;
 use regex::Regex;
+use serde_json::Value;
 use walkdir::WalkDir;
 use yaml::Node;
 
-use crate::{CONFIG_FILE, Playbook};
+use crate::{CONFIG_FILE, Inventory, Playbook};
 
 /// What Ansible loads from beside a playbook without being told to.
 const IMPLICIT: [&str; 8] = [
@@ -83,6 +85,19 @@ struct Search<'a> {
     found: Inputs,
 }
 
+impl Playbook<'_> {
+    /// What it would run with now.
+    pub fn fingerprint(&self, inventory: &Inventory) -> Result<Fingerprint> {
+        let mut variables = Value::from(self.spec.vars.clone());
+        variables.sort_all_objects();
+        Ok(Fingerprint {
+            files: Inputs::of(self).digest(self)?,
+            variables: variables.to_string(),
+            hosts: engine::digest(inventory.identity()),
+        })
+    }
+}
+
 impl Inputs {
     pub fn of(playbook: &Playbook<'_>) -> Self {
         let mut search = Search { playbook, roles_path: roles_path(playbook), found: Self::default() };
@@ -98,7 +113,7 @@ impl Inputs {
     }
 
     /// A digest of the files' names and contents.
-    pub fn digest(&self, playbook: &Playbook<'_>) -> Result<String> {
+    fn digest(&self, playbook: &Playbook<'_>) -> Result<String> {
         let line = |file: &PathBuf| {
             Ok(format!("{} {}", playbook.relative(file).display(), engine::sha256(fs_err::read(file)?)))
         };

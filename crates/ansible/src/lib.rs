@@ -9,14 +9,9 @@ mod syntax;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use engine::{Finding, Location};
-use model::Fingerprint;
 use project::Project;
-use serde_json::Value;
 use yaml::path;
-
-use self::inputs::Inputs;
 
 pub use inventory::{Inventory, Member};
 
@@ -57,17 +52,6 @@ impl<'a> Playbook<'a> {
         let error = checkout::read(&self.project, &self.spec.path).err()?;
         let message = format!("cannot read {}: {error:#}", self.spec.path.display());
         Some(Finding::error(RULE, message).unit(self.id()).at(self.place()))
-    }
-
-    /// What it would run with now.
-    pub fn fingerprint(&self, inventory: &Inventory) -> Result<Fingerprint> {
-        let mut variables = Value::from(self.spec.vars.clone());
-        variables.sort_all_objects();
-        Ok(Fingerprint {
-            files: Inputs::of(self).digest(self)?,
-            variables: variables.to_string(),
-            hosts: engine::digest(inventory.identity()),
-        })
     }
 
     fn place(&self) -> Location {

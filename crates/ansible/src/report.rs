@@ -33,7 +33,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub fn hear(&mut self, line: &str, playbook: &Playbook<'_>, progress: &Progress) -> Result<()> {
+    pub fn read_line(&mut self, line: &str, playbook: &Playbook<'_>, progress: &Progress) -> Result<()> {
         let locate = |place: &str| match place.rsplit_once(':') {
             Some((file, line)) => format!("{}:{line}: ", playbook.relative(file.as_ref()).display()),
             None => String::new(),

@@ -69,7 +69,7 @@ impl Playbook<'_> {
         loop {
             let status = running.0.try_wait()?;
             while events.read_line(&mut line)? > 0 && line.ends_with('\n') {
-                report.hear(&std::mem::take(&mut line), self, progress)?;
+                report.read_line(&std::mem::take(&mut line), self, progress)?;
             }
             if let Some(status) = status {
                 logged.end(programs::ending(status));

@@ -1,4 +1,4 @@
-//! `ansible-playbook --syntax-check`, and what its complaints mean.
+//! `ansible-playbook --syntax-check`, and what its errors mean.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -44,13 +44,13 @@ impl Playbook<'_> {
                 findings.extend(self.unmatched(&output.stderr));
                 break;
             }
-            let complaint = Complaint::read(&output.stderr).unwrap_or_else(|| Complaint::plain(output.complaint()));
-            let is_probed = complaint.place.as_ref().is_some_and(|(file, _)| file.ends_with("collections.yml"));
-            let collection = complaint.module.as_deref().and_then(collection_of).filter(|_| is_probed);
+            let error = SyntaxError::read(&output.stderr).unwrap_or_else(|| SyntaxError::plain(output.complaint()));
+            let is_probed = error.place.as_ref().is_some_and(|(file, _)| file.ends_with("collections.yml"));
+            let collection = error.module.as_deref().and_then(collection_of).filter(|_| is_probed);
             match collection.and_then(|collection| uses.remove(collection)) {
                 Some(used) => findings.push(not_installed(used)),
                 None => {
-                    let finding = self.explain(complaint, &call).await;
+                    let finding = self.explain(error, &call).await;
                     findings.retain(|probed| probed.message != finding.message);
                     findings.push(finding);
                     break;
@@ -80,8 +80,8 @@ impl Playbook<'_> {
         patterns.split(NO_HOST).skip(1).filter_map(|rest| rest.split_whitespace().next()).map(warn).collect()
     }
 
-    async fn explain(&self, complaint: Complaint, call: &Call) -> Finding {
-        let Complaint { message, module, place } = complaint;
+    async fn explain(&self, error: SyntaxError, call: &Call) -> Finding {
+        let SyntaxError { message, module, place } = error;
         let place = place.map_or_else(
             || self.place(),
             |(file, line)| {
@@ -103,13 +103,13 @@ impl Playbook<'_> {
 
 /// Ansible's first error.
 #[derive(Debug, PartialEq)]
-struct Complaint {
+struct SyntaxError {
     message: String,
     module: Option<String>,
     place: Option<(PathBuf, usize)>,
 }
 
-impl Complaint {
+impl SyntaxError {
     fn plain(message: String) -> Self {
         Self { message, module: None, place: None }
     }
@@ -165,12 +165,12 @@ mod tests {
         let old = "ERROR! couldn't resolve module/action 'x'.\n\nThe error appears to be in '/p/a b.yml': line 12, column 7, but\n\n  password: 1";
         let new =
             "[WARNING]: w\n[ERROR]: couldn't resolve module/action 'x'.\nOrigin: /p/a b.yml:12:7\n\n12 password: 1";
-        let expected = Complaint {
+        let expected = SyntaxError {
             message: "couldn't resolve module/action 'x'.".to_owned(),
             module: Some("x".to_owned()),
             place: Some(("/p/a b.yml".into(), 12)),
         };
-        assert_eq!(Complaint::read(old).as_ref(), Some(&expected));
-        assert_eq!(Complaint::read(new), Some(expected));
+        assert_eq!(SyntaxError::read(old).as_ref(), Some(&expected));
+        assert_eq!(SyntaxError::read(new), Some(expected));
     }
 }

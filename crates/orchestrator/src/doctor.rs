@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use nodes::Artifacts;
 use programs::{KubernetesPart, Program, Programs, find_on_path};
 use project::{Project, Provider};
-use providers::{Context, Keys, Local, Owner, Stray};
+use providers::{Context, Keys, Local, Orphan, Owner};
 use serde::Serialize;
 use system::StateDir;
 
@@ -87,7 +87,7 @@ pub fn diagnose(project: &Project, programs: &Programs) -> Result<Diagnosis> {
 
 fn for_local_machines(programs: &Programs) -> Result<Vec<Finding>> {
     let findings = Local::check(programs)?;
-    Ok(if findings.is_empty() { Local::strays(is_known)?.iter().map(stray).collect() } else { findings })
+    Ok(if findings.is_empty() { Local::orphans(is_known)?.iter().map(orphan).collect() } else { findings })
 }
 
 /// The provider is only asked about this host, so it needs no cluster id and contacts nothing.
@@ -140,12 +140,12 @@ async fn fetch_programs(project: &Project, programs: &Programs) -> Result<()> {
     try_join_all(obtainable.map(|program| programs.path(program))).await.map(drop)
 }
 
-fn is_known(cluster: &Stray) -> bool {
+fn is_known(cluster: &Orphan) -> bool {
     let id = StateDir::open(&cluster.folder, &cluster.owner.environment).and_then(|state| cluster_id(&state));
     id.is_ok_and(|id| id.as_ref() == Some(&cluster.owner.cluster))
 }
 
-fn stray(Stray { owner, folder }: &Stray) -> Finding {
+fn orphan(Orphan { owner, folder }: &Orphan) -> Finding {
     let message = format!(
         "the cluster {} of `{}` is on this host, but {} no longer knows it",
         owner.cluster,

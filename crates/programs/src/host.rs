@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::route::config_path;
 use crate::{Command, Route};
 
 /// How many machines are talked to at once.
@@ -47,19 +48,19 @@ impl Unreachable {
     pub(crate) fn new(name: &str, complaint: &str) -> Self {
         // ssh's warning about a changed key fills a screen, and its advice would edit our pins.
         let complaint = if complaint.contains("REMOTE HOST IDENTIFICATION HAS CHANGED") {
-            "it shows another key than the one that is known for it. Host key verification failed."
+            "its host key differs from the pinned or known one. Host key verification failed."
         } else {
             complaint
         };
         Self { name: name.to_owned(), complaint: complaint.to_owned() }
     }
 
-    /// False when the machine showed another key than the pinned one, which no waiting will cure.
+    /// False when its host key differs from the pinned one, which no waiting will cure.
     pub fn may_pass(&self) -> bool {
         !Self::is_about_the_key(&self.complaint)
     }
 
-    /// Whether the text of such an error says that the machine showed another key.
+    /// Whether the text of such an error says that the host key differs.
     pub fn is_about_the_key(complaint: &str) -> bool {
         complaint.contains("Host key verification failed")
     }
@@ -129,7 +130,13 @@ impl Host {
     }
 
     /// Runs a shell command as root with `input`, which need not be on any disk.
-    pub async fn pour(&self, purpose: &str, input: PipeReader, command: &str, timeout: Duration) -> Result<String> {
+    pub async fn run_with_input(
+        &self,
+        purpose: &str,
+        input: PipeReader,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<String> {
         let (input, words) = (Arc::new(input), ["bash", "-euo", "pipefail", "-c", command]);
         self.finish(|| self.as_root(purpose, &words).stdin_pipe(input.clone()).timeout(timeout)).await
     }
@@ -168,9 +175,4 @@ impl Host {
         ensure!(output.success(), "on {}: {}", self.name, output.complaint());
         Ok(output.stdout)
     }
-}
-
-/// ssh splits a setting at spaces and expands `%`.
-pub(crate) fn config_path(path: &Path) -> String {
-    format!("\"{}\"", path.display().to_string().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
 }

@@ -8,7 +8,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{RequestBuilder, Response, StatusCode};
 
-use crate::download::send;
+use crate::http::send;
 
 /// How often a broken connection or a server's fault is tried again.
 const RETRIES: u32 = 2;

@@ -1,12 +1,11 @@
 //! Reaching a host as the user's own `ssh` would: with their configuration, keys, agent and bastion.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::Command;
-use crate::host::config_path;
 
 /// What the user would type after `ssh`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -92,4 +91,9 @@ fn split_files(files: &str) -> Vec<String> {
         }
     }
     split
+}
+
+/// ssh splits a setting at spaces and expands `%`.
+pub(crate) fn config_path(path: &Path) -> String {
+    format!("\"{}\"", path.display().to_string().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
 }

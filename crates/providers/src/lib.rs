@@ -1,32 +1,36 @@
-//! Machine providers and cloud-init.
+//! Machine providers, each in a folder of its name, and what they share: `cloud_init`, `keys` and `opentofu`.
 
+mod aws;
+mod azure;
 mod cloud_init;
 mod keys;
 mod local;
-mod modules;
+mod maas;
+mod module;
 mod multipass;
+mod opentofu;
 mod provider;
 mod proxmox;
 mod ssh;
 mod stored;
 
 use anyhow::{Context as _, Result};
-pub use cloud_init::{Seed, UserData, validate};
+pub use cloud_init::{UserData, validate};
 pub use keys::{Keys, is_host_key};
-pub use local::{Local, Stray};
+pub use local::{Local, Orphan};
 pub use provider::*;
 
 /// The provider that `context` names. It talks to nothing yet.
 pub fn open(context: Context) -> Result<Box<dyn Provider>> {
     use project::Provider::*;
-    match context.project.spec.provider(&context.name).context("the project's provider is not defined")? {
-        Local(settings) => Ok(Box::new(local::Local::new(context, settings)?)),
-        Ssh(settings) => ssh::open(context, settings),
-        Proxmox(settings) => proxmox::open(context, *settings),
+    Ok(match context.project.spec.provider(&context.name).context("the project's provider is not defined")? {
+        Aws(settings) => opentofu::open(context, aws::kind(*settings)),
+        Azure(settings) => opentofu::open(context, azure::kind(*settings)),
+        Local(settings) => Box::new(local::Local::new(context, settings)?),
+        Maas(settings) => opentofu::open(context, maas::kind(*settings)),
+        Module(settings) => opentofu::open(context, module::kind(*settings)),
         Multipass(settings) => multipass::open(context, settings),
-        Aws(settings) => modules::aws(context, *settings),
-        Azure(settings) => modules::azure(context, *settings),
-        Maas(settings) => modules::maas(context, *settings),
-        Module(settings) => modules::module(context, *settings),
-    }
+        Proxmox(settings) => proxmox::open(context, *settings),
+        Ssh(settings) => ssh::open(context, settings),
+    })
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use engine::{Events, Finding, Progress};
-use model::{Capabilities, Instance, Site, Tags};
+use engine::{Events, Finding, Location, Progress};
+use model::{Capabilities, Impact, Instance, Pending, Site, Tags};
 use programs::{Host, Programs};
-use project::Project;
+use project::{Machine, Project};
 use serde::{Deserialize, Serialize};
 use system::StateDir;
 
@@ -31,6 +31,19 @@ pub struct Context {
     pub events: Events,
 }
 
+impl Context {
+    /// The project's machine `name`.
+    pub(crate) fn machine(&self, name: &str) -> Option<&Machine> {
+        self.project.machines().iter().find(|machine| machine.name == name)
+    }
+
+    /// Where the project file has the provider's setting at `keys`.
+    pub(crate) fn locate(&self, keys: &[&str]) -> Location {
+        let keys = ["providers", &self.name].into_iter().chain(keys.iter().copied());
+        self.project.locate(&keys.map(Into::into).collect::<Vec<_>>())
+    }
+}
+
 /// Whose a machine is. A provider sees and touches only the machines of one cluster id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
@@ -38,8 +51,20 @@ pub struct Owner {
     pub project: String,
     /// The environment's name.
     pub environment: String,
-    /// Random, so that a namesake project never takes these machines.
+    /// Random, so that another project of the same name never takes these machines.
     pub cluster: String,
+}
+
+impl Owner {
+    pub(crate) fn has_names_of(&self, other: &Self) -> bool {
+        self.project == other.project && self.environment == other.environment
+    }
+}
+
+/// Of changes, each with whether it is due, its cost and its reason, those that are due.
+pub(crate) fn pending_changes<const N: usize>(changes: [(bool, Impact, &str); N]) -> Vec<Pending> {
+    let due = changes.into_iter().filter(|(is_due, ..)| *is_due);
+    due.map(|(_, impact, reason)| Pending { impact, reason: reason.to_owned() }).collect()
 }
 
 /// All that a provider holds for one cluster.
@@ -67,7 +92,9 @@ pub trait Provider {
     fn capabilities(&self) -> Capabilities;
 
     /// What would keep this host from changing machines. Changes nothing.
-    fn check_host(&self) -> Vec<Finding>;
+    fn check_host(&self) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// What would keep the provider from making the project's machines. Changes nothing.
     async fn check_project(&self) -> Result<Vec<Finding>>;

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use engine::{Finding, Progress};
 
-use crate::call::{Said, WITHOUT_PLAN};
+use crate::call::{Success, WITHOUT_PLAN};
 use crate::{Goal, Outputs, Plan, Tofu};
 
 /// An apply that tofu calls a success.
@@ -28,39 +28,43 @@ impl Tofu {
     }
 
     /// Plans and applies in one call, for a plan that nobody would read. Each call costs a cloud's provider seconds.
-    pub async fn reach(&self, goal: Goal, progress: &Progress) -> Result<Applied> {
+    pub async fn apply_without_plan(&self, goal: Goal, progress: &Progress) -> Result<Applied> {
         self.apply_with([WITHOUT_PLAN.into()].into_iter().chain(goal.option()).collect(), progress).await
     }
 
     /// Changes the resource at `address` alone.
     pub async fn apply_only(&self, address: &str) -> Result<()> {
-        self.look("apply", [WITHOUT_PLAN.into(), format!("-target={address}").into()]).await.map(drop)
+        self.run("apply", [WITHOUT_PLAN.into(), format!("-target={address}").into()]).await.map(drop)
     }
 
     /// Like [`Tofu::apply`], but taints a resource whose provisioner failed even under `on_failure = continue`.
-    /// Until [`Tofu::accept`], deleting it then runs no provisioner, which might remove what it did not make.
-    pub async fn apply_warily(&self, plan: &Plan, progress: &Progress) -> Result<Applied> {
+    /// Until [`Tofu::untaint`], deleting it then runs no provisioner, which might remove what it did not make.
+    pub async fn apply_and_taint(&self, plan: &Plan, progress: &Progress) -> Result<Applied> {
         let (transcript, ended) = self.call("apply", vec![plan.file.clone().into()], progress).await?;
         let tainted = transcript.unprovisioned.clone();
         for address in &tainted {
-            self.look("taint", ["-allow-missing".into(), address.into()]).await?;
+            self.run("taint", ["-allow-missing".into(), address.into()]).await?;
         }
-        Ok(Applied { tainted, ..self.applied(self.judge("apply", (transcript, ended))?, progress).await? })
+        Ok(Applied { tainted, ..self.applied(self.check_exit("apply", (transcript, ended))?, progress).await? })
     }
 
-    /// Takes back the taints of [`Tofu::apply_warily`].
-    pub async fn accept(&self, applied: &Applied) -> Result<()> {
+    /// Takes back the taints of [`Tofu::apply_and_taint`].
+    pub async fn untaint(&self, applied: &Applied) -> Result<()> {
         for address in &applied.tainted {
-            self.look("untaint", ["-allow-missing".into(), address.into()]).await?;
+            self.run("untaint", ["-allow-missing".into(), address.into()]).await?;
         }
         Ok(())
     }
 
     async fn apply_with(&self, options: Vec<OsString>, progress: &Progress) -> Result<Applied> {
-        self.applied(self.judge("apply", self.call("apply", options, progress).await?)?, progress).await
+        self.applied(self.check_exit("apply", self.call("apply", options, progress).await?)?, progress).await
     }
 
-    async fn applied(&self, Said { warnings, failed_provisioners, .. }: Said, progress: &Progress) -> Result<Applied> {
+    async fn applied(
+        &self,
+        Success { warnings, failed_provisioners, .. }: Success,
+        progress: &Progress,
+    ) -> Result<Applied> {
         warnings.iter().for_each(|warning| progress.say(format!("warning: {}", warning.message)));
         Ok(Applied { outputs: self.outputs().await?, warnings, failed_provisioners, tainted: BTreeSet::new() })
     }

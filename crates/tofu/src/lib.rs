@@ -5,9 +5,9 @@
 
 mod apply;
 mod call;
+mod cleanup;
 mod messages;
 mod plan;
-mod traces;
 mod workspaces;
 
 use std::collections::BTreeMap;
@@ -22,9 +22,9 @@ use serde_json::{Map, Value};
 use system::StateDir;
 
 pub use self::apply::Applied;
+use self::cleanup::DataDir;
 pub use self::messages::Failure;
 pub use self::plan::{Outputs, Plan};
-use self::traces::DataDir;
 
 /// A root module, and how it is run. Values may be secrets: they reach tofu in private files and its environment.
 #[derive(Clone, Default)]
@@ -117,7 +117,7 @@ impl Tofu {
     pub async fn validate(&self) -> Result<Vec<Finding>> {
         let checked = async {
             self.install(vec!["-backend=false".into()]).await?;
-            Ok(self.look("validate", []).await?.warnings)
+            Ok(self.run("validate", []).await?.warnings)
         };
         checked.await.or_else(|error: anyhow::Error| error.downcast().map(|failure: Failure| failure.findings))
     }
@@ -126,20 +126,20 @@ impl Tofu {
     pub async fn plan(&self, goal: Goal) -> Result<Plan> {
         let file = self.data.scratch(".plan", "")?;
         let options = [option("-out=", &file)].into_iter().chain(goal.option());
-        let warnings = self.look("plan", options).await?.warnings;
-        Plan::parse(&self.look("show", [file.clone().into()]).await?.stdout, file, warnings)
+        let warnings = self.run("plan", options).await?.warnings;
+        Plan::parse(&self.run("show", [file.clone().into()]).await?.stdout, file, warnings)
     }
 
     /// The outputs in the state: none before the first apply.
     pub async fn outputs(&self) -> Result<Outputs> {
-        plan::parse_outputs(&self.look("output", []).await?.stdout)
+        plan::parse_outputs(&self.run("output", []).await?.stdout)
     }
 
     async fn install(&self, options: Vec<OsString>) -> Result<Vec<Finding>> {
-        let said = match self.look("init", options.clone()).await {
+        let said = match self.run("init", options.clone()).await {
             // The versions that we chose earlier no longer fit the module, and its author has no say over our copy.
             Err(error) if error.to_string().contains("-upgrade") && self.data.forget_versions() => {
-                self.look("init", options).await?
+                self.run("init", options).await?
             }
             said => said?,
         };

@@ -1,7 +1,6 @@
 //! What tofu says while it works: one JSON object a line.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 use engine::{Finding, Location, Progress, Severity};
@@ -13,19 +12,12 @@ pub(crate) const RULE: &str = "tofu";
 const QUOTED_LINES: usize = 10;
 
 /// A call of tofu that failed, with its diagnostics.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}", engine::Refusal { findings: findings.clone() })]
 pub struct Failure {
     /// At least one error, and any warnings.
     pub findings: Vec<Finding>,
 }
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        engine::Refusal { findings: self.findings.clone() }.fmt(f)
-    }
-}
-
-impl std::error::Error for Failure {}
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Diagnostic {
@@ -107,12 +99,12 @@ pub(crate) struct Transcript {
     /// The addresses of their resources.
     pub unprovisioned: BTreeSet<String>,
     /// Errors that came as plain text.
-    pub complaints: Vec<String>,
+    pub plain_errors: Vec<String>,
     provisioner_output: HashMap<String, Vec<String>>,
 }
 
 impl Transcript {
-    pub fn hear(&mut self, line: &str, progress: &Progress) {
+    pub fn read_line(&mut self, line: &str, progress: &Progress) {
         let Ok(Message { kind, level, text, diagnostic, hook }) = serde_json::from_str(line) else { return };
         match (kind.as_str(), diagnostic, hook) {
             (_, Some(diagnostic), _) => self.diagnostics.push(diagnostic),
@@ -129,7 +121,7 @@ impl Transcript {
                 self.unprovisioned.insert(resource.addr);
             }
             ("apply_start" | "apply_progress" | "apply_complete", ..) => progress.say(text),
-            _ if level == "error" => self.complaints.push(text),
+            _ if level == "error" => self.plain_errors.push(text),
             _ => {}
         }
     }

@@ -14,14 +14,14 @@ impl Tofu {
 
     /// The names of all.
     pub async fn workspaces(&self) -> Result<Vec<String>> {
-        let listing = self.look("workspace list", []).await?.stdout;
+        let listing = self.run("workspace list", []).await?.stdout;
         let names = listing.lines().filter_map(|line| line.strip_prefix("  ").or(line.strip_prefix("* ")));
         Ok(names.map(str::to_owned).collect())
     }
 
     /// Fails unless its state is empty.
     pub async fn delete_workspace(&self, name: &str) -> Result<()> {
-        self.look("workspace delete", [name.into()]).await.map(drop)
+        self.run("workspace delete", [name.into()]).await.map(drop)
     }
 
     /// How many resources the state holds, data sources aside. Unlike a plan, this needs no variable.
@@ -33,7 +33,7 @@ impl Tofu {
 
     /// The state as it is stored, secrets included. Reading it starts no provider.
     pub async fn state(&self) -> Result<Value> {
-        match self.look("state pull", []).await?.stdout.trim() {
+        match self.run("state pull", []).await?.stdout.trim() {
             "" => Ok(Value::Null),
             state => serde_json::from_str(state).context("cannot read tofu's state"),
         }

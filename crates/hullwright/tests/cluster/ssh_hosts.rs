@@ -85,14 +85,18 @@ fn all_unfit_hosts_are_reported_at_once_and_none_is_changed() {
         (6, "198.51.100.11 holds another Kubernetes, in /etc/kubernetes"),
         (6, "198.51.100.11 has something listening on port 10250"),
         (11, "worker runs debian 11"),
-        (12, "guest@198.51.100.13 gives no root: sudo: a password is required"),
+        (12, "guest@198.51.100.13 has no passwordless sudo: sudo: a password is required"),
         (14, "198.51.100.14:22 is the same host as 198.51.100.14"),
         (15, "198.51.100.14:23 cannot be reached"),
     ];
     let findings = refusal["findings"].as_array().unwrap();
     assert_eq!(findings.len(), expected.len(), "{findings:#?}");
     for (finding, (line, message)) in findings.iter().zip(expected) {
-        assert!(finding["line"] == line && finding["message"].as_str().unwrap().starts_with(message), "{finding:#}");
+        assert!(
+            finding["line"] == line
+                && finding["message"].as_str().unwrap().starts_with(&format!("preflight check failed: {message}")),
+            "{finding:#}"
+        );
     }
     assert_eq!(rack.on("host4", "ls /var/lib | grep -c hullwright || true"), "0");
     assert!(!fs_err::read_to_string(rack.path("known-hosts")).unwrap().contains("198.51.100"), "the user's file stays");
@@ -100,7 +104,7 @@ fn all_unfit_hosts_are_reported_at_once_and_none_is_changed() {
     // A host whose key the user knows must show that key on the first contact too.
     lab.shell(&format!("echo 198.51.100.14 $(cat '{}') >>'{}'", rack.path("key.pub"), rack.path("known-hosts")));
     project(&lab, "[198.51.100.14]");
-    lab.hullwright(&["plan"]).exits(2).says("198.51.100.14 cannot be reached: it shows another key");
+    lab.hullwright(&["plan"]).exits(2).says("198.51.100.14 cannot be reached: its host key differs");
 }
 
 #[test]

@@ -83,7 +83,7 @@ impl Debian {
         }
         append_text(tar, "etc/passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n")?;
         append_text(tar, "etc/group", "root:x:0:\nnogroup:x:65534:\n")?;
-        // Without it nft lists protocols by number, and a kube-proxy that restarts deletes its own rules as strays.
+        // Without it nft lists protocols by number, and a kube-proxy that restarts deletes its own rules as unknown ones.
         append_text(tar, "etc/protocols", "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nsctp 132 SCTP\n")?;
         append_text(tar, "etc/nsswitch.conf", "hosts: files dns\n")
     }

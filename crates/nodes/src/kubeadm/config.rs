@@ -9,6 +9,8 @@ use crate::api::{ABSENCE_LIMIT, taint_objects};
 use crate::artifacts;
 
 const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
+/// Stands for the digest of settings that have not been seen to work.
+pub const UNKNOWN_DIGEST: &str = "unknown";
 /// Where `join_cluster` puts what [`discovery`] gives.
 const DISCOVERY_FILE: &str = "/run/hullwright/discovery.yaml";
 
@@ -92,6 +94,11 @@ pub fn settings_digest(node: &NodeSettings) -> String {
     let mut settings = settings(node);
     settings.sort_all_objects();
     engine::sha256(settings.to_string())
+}
+
+/// Whether the control plane runs with the project's settings.
+pub fn is_current(node: &NodeSettings, facts: &Facts) -> bool {
+    facts.other("control-plane") == Some(&settings_digest(node))
 }
 
 /// The project's `kubelet`, in a file that `kubeadm config validate` takes. Empty if it has none.

@@ -9,7 +9,7 @@ use project::Role;
 
 use super::backup::{self, Backup};
 use super::script::for_node;
-use super::{config, control_plane, runtime};
+use super::{config, runtime};
 use crate::api::join_token::JoinToken;
 
 const LIMIT: Duration = Duration::from_secs(1200);
@@ -57,7 +57,7 @@ pub async fn join(
     }
     let mut script = script(host, node, facts)?;
     if !is_current {
-        script = script.set("settings_digest", control_plane::UNKNOWN);
+        script = script.set("settings_digest", config::UNKNOWN_DIGEST);
     }
     script =
         script.call("join_cluster", &[&config::discovery(authority, token), &config::join(node, facts), keys.trim()]);

@@ -4,8 +4,7 @@
 
 pub mod backup;
 mod config;
-mod control_plane;
-mod coredns;
+mod drift;
 mod encryption;
 mod etcd;
 pub mod facts;
@@ -21,8 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use engine::Progress;
-use jiff::Timestamp;
-use model::{Drift, EtcdMember, Facts, Firewall, NodeSettings, Route, RuntimeDrift};
+use model::{EtcdMember, Facts, Firewall, NodeSettings, Route};
 use programs::Host;
 
 use self::backup::Backup;
@@ -41,44 +39,6 @@ pub struct Kubeadm {
     pub artifacts: Option<Artifacts>,
     /// What a new cluster starts from, in place of nothing.
     pub backup: Option<Backup>,
-}
-
-impl Drift for Kubeadm {
-    fn runtime(&self, node: &NodeSettings, facts: &Facts) -> RuntimeDrift {
-        runtime::differences(node, facts)
-    }
-
-    fn control_plane(&self, node: &NodeSettings, facts: &Facts, now: Timestamp) -> Vec<String> {
-        control_plane::differences(node, facts, now)
-    }
-
-    fn has_settings(&self, node: &NodeSettings, facts: &Facts) -> bool {
-        control_plane::is_current(node, facts)
-    }
-
-    fn needs_recovery(&self, facts: &Facts, now: Timestamp) -> bool {
-        control_plane::needs_recovery(facts, now)
-    }
-
-    fn other_encryption<'a>(&self, facts: &'a Facts) -> Option<&'a str> {
-        facts.other("encryption-in-use").filter(|file| !file.is_empty() && *file != encryption::FILE)
-    }
-
-    fn has_routes(&self, facts: &Facts, address: Ipv4Addr, all: &[Route]) -> bool {
-        !routes::file(address, all).differs(facts) && !facts.stale.contains(NETWORK)
-    }
-
-    fn has_firewall(&self, facts: &Facts) -> bool {
-        firewall::is_present(facts)
-    }
-
-    fn has_rules(&self, firewall: Firewall<'_>, facts: &Facts) -> bool {
-        firewall::is_current(firewall, facts)
-    }
-
-    fn corefile(&self, facts: &Facts) -> String {
-        coredns::corefile(facts)
-    }
 }
 
 #[async_trait::async_trait(?Send)]

@@ -4,11 +4,11 @@ use anyhow::{Result, bail};
 use engine::Progress;
 use model::{Facts, Membership, NodeRecord, NodeSettings, RuntimeDrift};
 use programs::Host;
-use project::{API_SERVER_NAME, Release};
+use project::{API_SERVER_NAME, Release, Role};
 use serde_json::json;
 
 use super::script::{for_node, run};
-use super::{control_plane, routes, virtual_ip};
+use super::{config, routes, virtual_ip};
 use crate::artifacts::{self, Artifacts};
 use crate::files::{self, CONTAINERD, ENDPOINT, File, KUBELET, NETWORK};
 use crate::os;
@@ -28,9 +28,7 @@ pub fn differences(node: &NodeSettings, facts: &Facts) -> RuntimeDrift {
     work.extend(changed.iter().map(|file| format!("write {}", file.path)));
     // Before the first run has finished, all of that is yet to be done.
     work.extend(facts.all("drift").iter().filter(|_| facts.active.contains(NETWORK)).cloned());
-    work.extend(
-        control_plane::lacking_manifests(node, facts).iter().map(|name| format!("write the manifest of {name}")),
-    );
+    work.extend(lacking_manifests(node, facts).iter().map(|name| format!("write the manifest of {name}")));
     let has_virtual_ip = virtual_ip::of(node).is_some() && facts.membership == Membership::Member;
     for unit in [CONTAINERD, KUBELET, NETWORK].into_iter().chain(has_virtual_ip.then_some(ENDPOINT)) {
         if unit != KUBELET && !facts.active.contains(unit) {
@@ -99,9 +97,15 @@ fn new_pause_image(node: &NodeSettings, facts: &Facts) -> Option<String> {
     (had != wanted && facts.active.contains(CONTAINERD)).then_some(wanted)
 }
 
+/// The static pods that the node should have, and whose manifests are gone.
+fn lacking_manifests<'a>(node: &NodeSettings, facts: &'a Facts) -> &'a [String] {
+    let has_any = node.machine.role == Role::ControlPlane && facts.membership == Membership::Member;
+    if has_any { facts.all("no-manifest") } else { &[] }
+}
+
 /// Writes those that are gone, for the version that the node has.
 async fn restore_manifests(host: &Host, node: &NodeSettings, facts: &Facts) -> Result<()> {
-    let lacking: Vec<_> = control_plane::lacking_manifests(node, facts).iter().map(String::as_str).collect();
+    let lacking: Vec<_> = lacking_manifests(node, facts).iter().map(String::as_str).collect();
     if lacking.is_empty() {
         return Ok(());
     }
@@ -109,8 +113,8 @@ async fn restore_manifests(host: &Host, node: &NodeSettings, facts: &Facts) -> R
     present.spec.cluster.version = facts.version.clone().unwrap_or(node.cluster.version.clone());
     let mut script = for_node(host, &present, facts).call("begin_change", &[]);
     script = script.call("write_kubeadm_config", &[]).call("ensure_our_key", &[]);
-    if !control_plane::is_current(node, facts) {
-        script = script.call("record_settings", &[control_plane::UNKNOWN]);
+    if !config::is_current(node, facts) {
+        script = script.call("record_settings", &[config::UNKNOWN_DIGEST]);
     }
     run(host, "write the manifests that are gone", &script.call("restore_manifests", &lacking), LIMIT_SECONDS).await
 }

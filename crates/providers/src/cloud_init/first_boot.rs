@@ -1,37 +1,30 @@
-//! A machine's cloud-init data, for back ends that write the meta-data themselves.
+//! A machine's cloud-init data, for providers that write the meta-data themselves.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use engine::{Finding, Location};
 use model::Tags;
 use project::Project;
 use serde_json::{Value, json};
 
-use super::seed::archive_of;
+use super::Seed;
 use super::{BOOTHOOK, CONFIG, TEMPLATE, config};
-use crate::{Seed, UserData};
+use crate::UserData;
 
 /// cloud-init runs what it finds here, once.
 const SCRIPT: &str = "/var/lib/cloud/scripts/per-instance/hullwright-userdata";
 
-/// The user's part of a seed and ours, to which the host name is added.
-fn parts(seed: &Seed, tags: &Tags) -> Result<(Option<String>, Value)> {
-    let mut parts = seed.parts()?;
-    let mut ours: Value = serde_json::from_str(parts.pop().context("the seed is empty")?.trim_start_matches(CONFIG))?;
-    ours["hostname"] = json!(tags.name);
-    Ok((parts.pop(), ours))
+/// For a provider that passes user data on unread.
+pub(crate) fn archive(mut seed: Seed, tags: &Tags) -> String {
+    seed.ours["hostname"] = json!(tags.name);
+    seed.user_data()
 }
 
-/// For a back end that passes user data on unread.
-pub(crate) fn archive(seed: &Seed, tags: &Tags) -> Result<String> {
-    let (theirs, ours) = parts(seed, tags)?;
-    Ok(archive_of(theirs.into_iter().chain([format!("{CONFIG}\n{ours}\n")])))
-}
-
-/// One cloud-config mapping, for a back end that reads user data and adds to it, as Multipass does.
+/// One cloud-config mapping, for a provider that reads user data and adds to it, as Multipass does.
 ///
-/// The image's default account stays, because such a back end logs in with it.
+/// The image's default account stays, because such a provider logs in with it.
 pub(crate) fn mapping(seed: &Seed, tags: &Tags) -> Result<String> {
-    let (theirs, ours) = parts(seed, tags)?;
+    let (theirs, mut ours) = (seed.theirs.clone(), seed.ours.clone());
+    ours["hostname"] = json!(tags.name);
     let mut config = match theirs {
         Some(script) if script.starts_with("#!") => {
             json!({"write_files": [{"path": SCRIPT, "permissions": "0700", "content": script}]})

@@ -8,6 +8,8 @@ mod seed;
 mod shell;
 mod user_data;
 
+use serde_json::{Value, json};
+
 pub use self::seed::Seed;
 pub use self::user_data::{UserData, validate};
 
@@ -15,3 +17,8 @@ pub use self::user_data::{UserData, validate};
 const CONFIG: &str = "#cloud-config";
 const TEMPLATE: &str = "## template: jinja";
 const BOOTHOOK: &str = "#cloud-boothook";
+
+/// User data that holds several files.
+fn archive_of(parts: impl Iterator<Item = String>) -> String {
+    format!("#cloud-config-archive\n{}\n", Value::from_iter(parts.map(|content| json!({"content": content}))))
+}

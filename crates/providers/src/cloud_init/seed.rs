@@ -4,19 +4,21 @@ use anyhow::Result;
 use model::Tags;
 use serde_json::{Value, json};
 
+use super::{CONFIG, archive_of};
 use crate::{Keys, UserData};
 
-const ARCHIVE: &str = "#cloud-config-archive";
 const ONLY_ADD: &str = "list(append)+dict(no_replace,recurse_list)+str()";
 /// `runcmd` becomes one script, which the user's commands may end or hold up, and whose last command gives its status.
 const ONLY_ADD_IN_FRONT: &str = "list(prepend)+dict(no_replace,recurse_list)+str()";
 
-/// The two files of a NoCloud data source. `user_data` holds the machine's private host key.
+/// The two files of a NoCloud data source.
 pub struct Seed {
     /// `meta-data`.
     pub meta_data: String,
-    /// `user-data`.
-    pub user_data: String,
+    pub(super) theirs: Option<String>,
+    /// It holds the machine's private host key.
+    pub(super) ours: Value,
+    providers: Option<Value>,
     /// The public half of that key.
     pub host_key: String,
 }
@@ -35,28 +37,24 @@ impl Seed {
             "ssh_keys": {"ed25519_private": host_key.private, "ed25519_public": host_key.public},
             "manage_etc_hosts": "localhost",
         });
-        let parts = theirs.map(|theirs| theirs.text.clone()).into_iter().chain([format!("#cloud-config\n{ours}\n")]);
         Ok(Self {
             meta_data: json!({"instance-id": system::random_hex(8)?, "local-hostname": tags.name}).to_string(),
-            user_data: archive_of(parts),
+            theirs: theirs.map(|theirs| theirs.text.clone()),
+            ours,
+            providers: None,
             host_key: host_key.public,
         })
     }
 
     /// The same seed with a provider's own cloud-config `settings`, which also only add.
-    pub fn with(mut self, mut settings: Value) -> Result<Self> {
+    pub fn with(self, mut settings: Value) -> Self {
         settings["merge_how"] = ONLY_ADD_IN_FRONT.into();
-        self.user_data = archive_of(self.parts()?.into_iter().chain([format!("#cloud-config\n{settings}\n")]));
-        Ok(self)
+        Self { providers: Some(settings), ..self }
     }
 
-    /// The files in `user_data`, in the order in which they act.
-    pub(super) fn parts(&self) -> Result<Vec<String>> {
-        let archive: Vec<Value> = serde_json::from_str(self.user_data.trim_start_matches(ARCHIVE))?;
-        Ok(archive.iter().filter_map(|part| part["content"].as_str().map(str::to_owned)).collect())
+    /// `user-data`, whose files are in the order in which they act.
+    pub fn user_data(&self) -> String {
+        let added = [&self.ours].into_iter().chain(&self.providers).map(|settings| format!("{CONFIG}\n{settings}\n"));
+        archive_of(self.theirs.clone().into_iter().chain(added))
     }
-}
-
-pub(super) fn archive_of(parts: impl Iterator<Item = String>) -> String {
-    format!("{ARCHIVE}\n{}\n", Value::from_iter(parts.map(|content| json!({"content": content}))))
 }

@@ -7,7 +7,7 @@ use engine::{Finding, Location};
 use project::Project;
 use yaml::{Kind, path};
 
-use super::{BOOTHOOK, CONFIG, TEMPLATE, digest, history, seed};
+use super::{BOOTHOOK, CONFIG, TEMPLATE, archive_of, digest, history};
 
 const RULE: &str = "userdata";
 /// Keys that would lock hullwright out, each with what to do instead.
@@ -90,7 +90,7 @@ impl UserData {
 
     /// What it becomes in a machine's user data.
     pub(crate) fn archived(&self) -> String {
-        seed::archive_of([self.text.clone()].into_iter())
+        archive_of([self.text.clone()].into_iter())
     }
 
     /// Whether `digest` is one of the older kind, of this file or of one that means the same.

@@ -10,18 +10,19 @@ mod subnet;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use engine::{Finding, Progress};
 use futures::{StreamExt, TryStreamExt, stream};
 use model::{Capabilities, Instance, Power, Site, Tags};
 use programs::Programs;
-use project::{LocalProvider, Project};
+use project::LocalProvider;
 
 use self::container::Container;
 use self::image::Images;
 use self::network::Network;
 use self::records::{ClusterRecord, MachineRecord, Records};
-use crate::{Inventory, Keys, Owner, Preload, Provider, Seed, UserData};
+use crate::cloud_init::Seed;
+use crate::{Context, Inventory, Owner, Preload, Provider, UserData};
 
 /// Each is a process.
 const PARALLEL_LOOKS: usize = 32;
@@ -29,18 +30,15 @@ const PARALLEL_LOOKS: usize = 32;
 /// Containers on this host, for one cluster.
 #[derive(Debug)]
 pub struct Local {
-    owner: Owner,
-    project: Project,
-    provider_name: String,
+    context: Context,
     settings: LocalProvider,
     records: Records,
     images: Images,
-    keys: Keys,
 }
 
 /// A cluster on this host whose project no longer knows it.
 #[derive(Debug)]
-pub struct Stray {
+pub struct Orphan {
     /// Whose it was.
     pub owner: Owner,
     /// Where that project was.
@@ -48,11 +46,10 @@ pub struct Stray {
 }
 
 impl Local {
-    pub(crate) fn new(context: crate::Context, settings: LocalProvider) -> Result<Self> {
-        let crate::Context { project, name, owner, programs, keys, .. } = context;
+    pub(crate) fn new(context: Context, settings: LocalProvider) -> Result<Self> {
         let home = records::home()?;
-        let (records, images) = (Records::new(&home, &owner.cluster), Images::new(&home, &programs));
-        Ok(Self { owner, project, provider_name: name, settings, records, images, keys })
+        let (records, images) = (Records::new(&home, &context.owner.cluster), Images::new(&home, &context.programs));
+        Ok(Self { context, settings, records, images })
     }
 
     /// What this host lacks for `local` machines.
@@ -61,20 +58,18 @@ impl Local {
     }
 
     /// The clusters on this host that `is_known` does not recognise.
-    pub fn strays(is_known: impl Fn(&Stray) -> bool) -> Result<Vec<Stray>> {
+    pub fn orphans(is_known: impl Fn(&Orphan) -> bool) -> Result<Vec<Orphan>> {
         let all = records::all_clusters(&records::home()?)?.into_iter();
-        Ok(all
-            .map(|record| Stray { owner: record.owner, folder: record.folder })
-            .filter(|stray| !is_known(stray))
-            .collect())
+        let all = all.map(|record| Orphan { owner: record.owner, folder: record.folder });
+        Ok(all.filter(|cluster| !is_known(cluster)).collect())
     }
 
     fn network(&self) -> Network {
-        Network::new(&self.owner.cluster)
+        Network::new(&self.context.owner.cluster)
     }
 
     fn container(&self, name: &str) -> Container {
-        Container::new(&self.owner.cluster, name, self.records.machine_folder(name))
+        Container::new(&self.context.owner.cluster, name, self.records.machine_folder(name))
     }
 
     fn cluster(&self) -> Result<ClusterRecord> {
@@ -83,9 +78,9 @@ impl Local {
 
     /// Half-made and half-deleted machines that no `create` will clear away, since the project does not want them.
     fn abandoned(&self) -> Result<Vec<String>> {
-        let (wanted, mut names) = (self.project.machines(), Vec::new());
+        let mut names = Vec::new();
         for name in self.records.machine_names()? {
-            if !wanted.iter().any(|machine| machine.name == name) && self.records.machine(&name)?.is_none() {
+            if self.context.machine(&name).is_none() && self.records.machine(&name)?.is_none() {
                 names.push(name);
             }
         }
@@ -139,7 +134,7 @@ impl Provider for Local {
             Site::Down
         } else if cluster.egress != Some(self.settings.egress) {
             Site::Stale(format!("egress is turned {}", if self.settings.egress { "on" } else { "off" }))
-        } else if cluster.folder != self.project.root && !cluster.folder.join(".hullwright").exists() {
+        } else if cluster.folder != self.context.project.root && !cluster.folder.join(".hullwright").exists() {
             Site::Stale("the project has moved".to_owned())
         } else if !abandoned.is_empty() {
             Site::with_leftovers(&abandoned)
@@ -154,9 +149,8 @@ impl Provider for Local {
         // Only root may look, and only root could carry on.
         let all =
             if rustix::process::geteuid().is_root() { records::all_clusters(&records::home()?)? } else { Vec::new() };
-        let is_namesake =
-            |other: &Owner| (&other.project, &other.environment) == (&self.owner.project, &self.owner.environment);
-        Ok(all.into_iter().map(|record| record.owner).filter(is_namesake).map(|owner| owner.cluster).collect())
+        let owners = all.into_iter().map(|record| record.owner);
+        Ok(owners.filter(|owner| owner.has_names_of(&self.context.owner)).map(|owner| owner.cluster).collect())
     }
 
     async fn prepare(&self, progress: &Progress) -> Result<()> {
@@ -166,8 +160,12 @@ impl Provider for Local {
         let mut cluster = {
             let _lock = self.records.lock_all().await?;
             let subnet = self.choose_subnet().await?.map_err(engine::Refusal::from)?;
-            let cluster =
-                ClusterRecord { owner: self.owner.clone(), folder: self.project.root.clone(), subnet, egress: None };
+            let cluster = ClusterRecord {
+                owner: self.context.owner.clone(),
+                folder: self.context.project.root.clone(),
+                subnet,
+                egress: None,
+            };
             self.records.save_cluster(&cluster)?;
             cluster
         };
@@ -186,15 +184,15 @@ impl Provider for Local {
         progress: &Progress,
     ) -> Result<Instance> {
         self.delete(&tags.name, progress).await?;
-        let seed = Seed::new(tags, userdata, &self.keys).await?;
+        let seed = Seed::new(tags, userdata, &self.context.keys).await?;
         let image = self.images.name(preload);
         self.images.make_disk(&image, &seed, &self.records.machine_folder(&tags.name)).await?;
         // No await between choosing and saving, so that machines made side by side get different addresses.
         let taken: Vec<_> = self.records.machines()?.into_iter().map(|machine| machine.address).collect();
         let subnet = self.cluster()?.subnet;
         // Counting from the machine's place in the project gives a new cluster its addresses in that order.
-        let place = self.project.machines().iter().position(|machine| machine.name == tags.name).unwrap_or(0);
-        let spec = &self.project.spec;
+        let place = self.context.project.machines().iter().position(|machine| machine.name == tags.name).unwrap_or(0);
+        let spec = &self.context.project.spec;
         let is_reserved = |address| {
             spec.kubernetes.endpoint == Some(address)
                 || spec.addons.balancer_addresses().iter().any(|range| range.contains(address))

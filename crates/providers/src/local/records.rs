@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use system::{Lock, Probe, wait_until};
 
 use super::host;
-use super::image::ImageName;
 use crate::{Owner, stored};
 
 const FORMAT: u32 = 1;
@@ -48,6 +47,13 @@ pub(super) struct MachineRecord {
     pub address: Ipv4Addr,
     pub image: ImageName,
     pub host_key: Option<String>,
+}
+
+/// A machine keeps the image it was made from for life, so it remembers both folders.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct ImageName {
+    pub system: String,
+    pub layer: String,
 }
 
 impl MachineRecord {

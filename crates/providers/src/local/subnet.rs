@@ -18,7 +18,7 @@ fn overlap(one: Ipv4Net, other: Ipv4Net) -> bool {
 impl Local {
     /// The cluster's subnet: the one it has, the one the project names, or a free one.
     pub(super) async fn choose_subnet(&self) -> Result<Result<Ipv4Net, Finding>> {
-        let kubernetes = &self.project.spec.kubernetes;
+        let kubernetes = &self.context.project.spec.kubernetes;
         let mut taken = vec![
             (kubernetes.pods(), "the pod range".to_owned()),
             (kubernetes.services(), "the Service range".to_owned()),
@@ -39,7 +39,7 @@ impl Local {
         }
         let around_endpoint =
             kubernetes.endpoint.filter(|_| existing.is_none()).map(|one| Ipv4Net::new_assert(one, 24).trunc());
-        let addresses = self.project.machines().len() + usize::from(kubernetes.endpoint.is_some());
+        let addresses = self.context.project.machines().len() + usize::from(kubernetes.endpoint.is_some());
         let chosen = choose(existing, self.settings.subnet.or(around_endpoint), addresses, &taken);
         if let Some((subnet, endpoint)) = chosen.as_ref().ok().zip(kubernetes.endpoint)
             && !subnet.hosts().skip(1).any(|address| address == endpoint)
@@ -47,9 +47,9 @@ impl Local {
             let finding =
                 Finding::error("address-range", format!("{endpoint} is no address for a machine of {subnet}"));
             let hint = format!("use a free one, such as {}", subnet.hosts().next_back().unwrap_or(endpoint));
-            return Ok(Err(finding.hint(hint).at(self.project.locate(&path!["kubernetes", "endpoint"]))));
+            return Ok(Err(finding.hint(hint).at(self.context.project.locate(&path!["kubernetes", "endpoint"]))));
         }
-        let place = self.project.locate(&path!["providers", &self.provider_name, "subnet"]);
+        let place = self.context.locate(&["subnet"]);
         Ok(chosen.map_err(|(message, hint)| Finding::error("address-range", message).hint(hint).at(place)))
     }
 }

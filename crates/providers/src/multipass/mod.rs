@@ -15,8 +15,8 @@ use yaml::path;
 
 use self::client::{Client, Listed, Size};
 use self::records::{Record, Records};
-use crate::cloud_init::first_boot;
-use crate::{Context, Inventory, Preload, Provider, Seed, UserData};
+use crate::cloud_init::{Seed, first_boot};
+use crate::{Context, Inventory, Preload, Provider, UserData};
 
 const DEFAULT_IMAGE: &str = "24.04";
 /// Multipass makes an instance's name its first host name.
@@ -24,9 +24,9 @@ const LONGEST_INSTANCE_NAME: usize = 63;
 const ADDRESS_LIMIT: Duration = Duration::from_secs(120);
 const EARLIER_LAUNCH_LIMIT: Duration = Duration::from_secs(1800);
 
-pub(crate) fn open(context: Context, settings: MultipassProvider) -> Result<Box<dyn Provider>> {
+pub(crate) fn open(context: Context, settings: MultipassProvider) -> Box<dyn Provider> {
     let program = settings.program.map(|file| checkout::from_root_or_home(&context.project.root, &file));
-    Ok(Box::new(Multipass { client: Client { program }, records: Records(context.state.clone()), context }))
+    Box::new(Multipass { client: Client { program }, records: Records(context.state.clone()), context })
 }
 
 struct Multipass {
@@ -71,8 +71,7 @@ impl Multipass {
 
     /// The image and disk that the project gives the machine `name`.
     fn wanted(&self, name: &str) -> Option<(&str, u64)> {
-        let project = &self.context.project;
-        let pool = &project.spec.machines[&project.machines().iter().find(|machine| machine.name == name)?.pool];
+        let pool = &self.context.project.spec.machines[&self.context.machine(name)?.pool];
         Some((pool.image.as_deref().unwrap_or(DEFAULT_IMAGE), pool.disk_or_default()))
     }
 

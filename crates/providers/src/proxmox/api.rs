@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use system::{Probe, wait_until};
 use url::{Url, form_urlencoded};
 
-use super::failure::{Cause, Failure, patiently};
+use super::failure::{Cause, Failure, retrying};
 
 /// Long enough to download or import an image over a slow link.
 const TASK_LIMIT: Duration = Duration::from_secs(3600);
@@ -69,7 +69,7 @@ impl Api {
 
     /// Reads, and tries again after a passing fault.
     pub async fn get<T: DeserializeOwned>(&self, path: &str, parameters: Parameters<'_>) -> Result<T> {
-        patiently(async || self.get_once(path, parameters).await).await
+        retrying(async || self.get_once(path, parameters).await).await
     }
 
     pub async fn get_once<T: DeserializeOwned>(&self, path: &str, parameters: Parameters<'_>) -> Result<T> {

@@ -8,7 +8,6 @@ use yaml::path;
 
 use super::Proxmox;
 use super::files::Storage;
-use crate::Context;
 
 const RULE: &str = "proxmox";
 /// The first release that imports a disk image through the API.
@@ -29,17 +28,14 @@ const FOR_ROOT: [&str; 11] = [
 ];
 
 impl Proxmox {
-    fn about(&self, key: &str, finding: Finding) -> Finding {
-        finding.at(self.context.project.locate(&path!["providers", &self.context.name, key]))
-    }
-
     pub(super) async fn check(&self) -> Result<Vec<Finding>> {
         let version: Value = self.api().await?.get("/version", &[]).await?;
         let release = version["release"].as_str().unwrap_or_default();
         let numbers: Vec<u32> = release.split('.').map_while(|number| number.parse().ok()).collect();
         if numbers[..] < OLDEST[..] {
             let message = format!("Proxmox VE {release} cannot import a cloud image with a token alone");
-            return Ok(vec![self.about("url", Finding::error(RULE, message).hint("upgrade it to 8.4 or later"))]);
+            let finding = Finding::error(RULE, message).hint("upgrade it to 8.4 or later");
+            return Ok(vec![finding.at(self.context.locate(&["url"]))]);
         }
         let hosts = self.usable_hosts().await?;
         let (mut findings, privileges) =
@@ -52,11 +48,10 @@ impl Proxmox {
     }
 
     fn check_options(&self) -> Vec<Finding> {
-        let Context { project, name, .. } = &self.context;
         let refuse = |option: String| {
             Finding::error(RULE, format!("Proxmox lets no token set `{option}`"))
                 .hint("remove it; root can set it with `qm set`, and hullwright leaves that alone")
-                .at(project.locate(&path!["providers", name, "options", &option]))
+                .at(self.context.locate(&["options", &option]))
         };
         self.settings.options().into_keys().filter(|option| FOR_ROOT.contains(&option.as_str())).map(refuse).collect()
     }
@@ -74,7 +69,7 @@ impl Proxmox {
             }
         };
         let unusable = self.settings.hosts.iter().filter(|host| !usable.contains(host));
-        Ok(unusable.map(|host| self.about("hosts", finding(host))).collect())
+        Ok(unusable.map(|host| finding(host).at(self.context.locate(&["hosts"]))).collect())
     }
 
     async fn check_storages(&self, host: &str) -> Result<Vec<Finding>> {
@@ -102,7 +97,7 @@ impl Proxmox {
                 None => Finding::error(RULE, format!("{host} has no active storage `{name}`"))
                     .hint(format!("name another as `{key}`, or leave {host} out of `hosts`")),
             };
-            findings.push(self.about(key, finding));
+            findings.push(finding.at(self.context.locate(&[key])));
         }
         findings.dedup();
         Ok(findings)

@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 use system::{Probe, wait_until};
 
 use super::config::{CD_DRIVE, Config};
-use super::failure::patiently;
+use super::failure::retrying;
 use super::placement::{self, Place};
 use super::record::{PREFIX, Record, tags_of};
 use super::shape::{RESOURCE_POOL, Shape, StaticNetwork};
 use super::vm::{Listed, Vm};
 use super::{Proxmox, iso};
-use crate::{Seed, UserData};
+use crate::UserData;
+use crate::cloud_init::Seed;
 
 /// The CSI driver names its volumes after this id, so a VM that had it would take them along when deleted.
 const CSI_OWNER: u32 = 9999;
@@ -139,9 +140,9 @@ impl Proxmox {
 
     /// Makes a VM in place of a half-made one of its name, with all of its disks, and starts it.
     pub(super) async fn make(&self, tags: &Tags, userdata: Option<&UserData>, progress: &Progress) -> Result<Vm<'_>> {
-        let _turn = self.take_turn().await?;
-        let namesakes = self.vms_where(|name| name == tags.name).await?;
-        if let Some(vm) = namesakes.into_iter().find(|vm| vm.record.is_made) {
+        let _lock = self.lock_disks().await?;
+        let existing = self.vms_where(|name| name == tags.name).await?;
+        if let Some(vm) = existing.into_iter().find(|vm| vm.record.is_made) {
             ensure!(vm.record.tags == *tags, "{} exists, and is not as the project wants it; plan again", tags.name);
             vm.start().await?;
             return Ok(vm);
@@ -155,7 +156,7 @@ impl Proxmox {
         };
         let image = self.ensure_image(&host, &ProxmoxImage::of(pool)?, progress).await?;
 
-        let seed = Seed::new(tags, userdata, &self.context.keys).await?.with(guest_settings(&shape))?;
+        let seed = Seed::new(tags, userdata, &self.context.keys).await?.with(guest_settings(&shape));
         let (hardware, disc) = (self.hardware_address(&tags.name), self.iso(&host, &tags.name));
         disc.upload(api, &iso::image(&seed, &network_config(&hardware, shape.network.as_ref().zip(address)))?).await?;
 
@@ -177,7 +178,7 @@ impl Proxmox {
     /// The next free id is not reserved for us: whoever asks for it first has it, and we ask for another.
     async fn register(&self, host: &str, config: &Config, record: &Record) -> Result<Vm<'_>> {
         let (api, name) = (self.api().await?, &record.tags.name);
-        patiently(async || {
+        retrying(async || {
             api.await_earlier_tasks(host).await?;
             if self.vm(name).await?.is_some() {
                 return Ok(());

@@ -1,7 +1,6 @@
 //! What goes wrong with a request or a task, and which of it passes.
 
 use std::cell::Cell;
-use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use system::{Probe, wait_until};
 
 /// How long others may keep a lock. Importing a disk holds its storage for minutes.
 const LOCK_LIMIT: Duration = Duration::from_secs(600);
-const MOST_LOSSES: u32 = 4;
+const MAX_LOST_REQUESTS: u32 = 4;
 /// What Proxmox says when someone else was first, or is not done yet.
 const BUSY: [&str; 6] =
     ["VM is locked", "can't lock file", "got timeout", "got lock request timeout", "got no worker upid", "no quorum"];
@@ -25,7 +24,8 @@ pub(super) enum Cause {
     Refused,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub(super) struct Failure {
     pub cause: Cause,
     message: String,
@@ -74,16 +74,8 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Failure {}
-
 /// Repeats `attempt` while its failure may pass. It must look before it acts, since a lost request may have worked.
-pub(super) async fn patiently<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
+pub(super) async fn retrying<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     let losses = Cell::new(0);
     wait_until("Proxmox", LOCK_LIMIT, || async {
         let error = match attempt().await {
@@ -92,7 +84,7 @@ pub(super) async fn patiently<T>(attempt: impl AsyncFn() -> Result<T>) -> Result
         };
         match Failure::cause_of(&error) {
             Cause::Busy => {}
-            Cause::Lost if losses.get() < MOST_LOSSES => {
+            Cause::Lost if losses.get() < MAX_LOST_REQUESTS => {
                 losses.update(|losses| losses + 1);
                 tokio::time::sleep(Duration::from_millis(200) * losses.get()).await;
             }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::{Api, segment};
-use super::failure::patiently;
+use super::failure::retrying;
 use super::record::PREFIX;
 use super::{PARALLEL_READS, Proxmox};
 
@@ -68,12 +68,12 @@ impl File {
     }
 
     pub async fn upload(&self, api: &Api, image: &[u8]) -> Result<()> {
-        patiently(async || api.upload(&self.storage_path(), self.name(), image).await).await
+        retrying(async || api.upload(&self.storage_path(), self.name(), image).await).await
     }
 
     pub async fn delete(&self, api: &Api) -> Result<()> {
         let path = format!("{}/content/{}", self.storage_path(), segment(&self.volume));
-        patiently(async || if self.exists(api).await? { api.change(Method::DELETE, &path, &[]).await } else { Ok(()) })
+        retrying(async || if self.exists(api).await? { api.change(Method::DELETE, &path, &[]).await } else { Ok(()) })
             .await
     }
 }
@@ -133,7 +133,7 @@ impl Proxmox {
             parameters.extend(
                 checksum.iter().flat_map(|(kind, sum)| [("checksum-algorithm", kind.as_str()), ("checksum", sum)]),
             );
-            patiently(async || {
+            retrying(async || {
                 api.await_earlier_tasks(host).await?;
                 if file.exists(api).await? {
                     return Ok(());

@@ -33,7 +33,7 @@ impl Proxmox {
                 let message = format!("the machines were made at {noted}, and {server} has none of them");
                 let hint = format!(
                     "change `url` back; to move, run `hullwright destroy` first, or use another environment. If the \
-                     VMs are gone for good, remove {}",
+                     VMs no longer exist, remove {}",
                     state.path(SERVER).display()
                 );
                 Err(Refusal::new(RULE, message, hint).into())
@@ -44,7 +44,7 @@ impl Proxmox {
     }
 
     /// Refuses a copy whose original is not among `vms`: it may be that machine, restored under another id.
-    pub(super) async fn require_originals(&self, vms: &[Vm<'_>]) -> Result<()> {
+    pub(super) async fn refuse_lone_clones(&self, vms: &[Vm<'_>]) -> Result<()> {
         let (api, [tag, _]) = (self.api().await?, tags_of(&self.context.owner));
         let is_copy =
             |guest: &&Listed| guest.tags().any(|its| its == tag) && vms.iter().all(|vm| vm.record.id != guest.vmid);

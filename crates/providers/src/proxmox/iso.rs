@@ -8,14 +8,14 @@ use hadris_iso::write::options::{CreationFeatures, IsoFormatOptions};
 use hadris_iso::write::{InputEntry, InputTree, IsoImageWriter};
 use serde_json::Value;
 
-use crate::Seed;
+use crate::cloud_init::Seed;
 
 const SECTOR: usize = 2048;
 
 /// An ISO 9660 image with the label and the files that NoCloud looks for.
 pub(super) fn image(seed: &Seed, network: &Value) -> Result<Vec<u8>> {
     let files =
-        [("meta-data", &seed.meta_data), ("network-config", &network.to_string()), ("user-data", &seed.user_data)];
+        [("meta-data", &seed.meta_data), ("network-config", &network.to_string()), ("user-data", &seed.user_data())];
     let entries = files.map(|(name, text)| InputEntry::file(name, text.as_bytes()));
     let options = IsoFormatOptions {
         volume_name: "CIDATA".to_owned(),

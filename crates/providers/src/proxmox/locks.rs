@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Proxmox;
-use super::failure::{Failure, patiently};
+use super::failure::{Failure, retrying};
 use super::vm::Vm;
 
 /// The one lock that stays until the VM is started. Such a VM can be deleted as it is.
@@ -30,7 +30,7 @@ impl Proxmox {
         if vm.lock().is_none() {
             return Ok(vm);
         }
-        patiently(async || {
+        retrying(async || {
             let now = self.vm(vm.name()).await?.with_context(|| format!("{} is gone", vm.name()))?;
             match now.lock() {
                 Some(lock) => Err(Failure::said(&format!("VM is locked ({lock}); {}", now.way_to_unlock())).into()),

@@ -28,7 +28,6 @@ use model::{Capabilities, Impact, Instance, Site, Tags};
 use project::{Pool, ProxmoxProvider};
 use serde::Deserialize;
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
-use yaml::path;
 
 use self::api::Api;
 use self::record::{PREFIX, Record, tags_of};
@@ -43,7 +42,7 @@ struct Proxmox {
     context: Context,
     settings: ProxmoxProvider,
     api: OnceCell<Api>,
-    turn: Mutex<()>,
+    disk_lock: Mutex<()>,
     /// The last record that was seen at each id, so that looking for one VM or placing a new one need not read all.
     seen: RefCell<BTreeMap<u32, Record>>,
 }
@@ -54,13 +53,13 @@ struct Host {
     status: String,
 }
 
-pub(crate) fn open(context: Context, settings: ProxmoxProvider) -> Result<Box<dyn Provider>> {
-    Ok(Box::new(Proxmox { context, settings, api: OnceCell::new(), turn: Mutex::new(()), seen: RefCell::default() }))
+pub(crate) fn open(context: Context, settings: ProxmoxProvider) -> Box<dyn Provider> {
+    Box::new(Proxmox { context, settings, api: OnceCell::new(), disk_lock: Mutex::new(()), seen: RefCell::default() })
 }
 
 impl Proxmox {
     async fn api(&self) -> Result<&Api> {
-        let Context { project, programs, name, .. } = &self.context;
+        let Context { project, programs, .. } = &self.context;
         let connect = async || {
             Api::new(
                 &self.settings,
@@ -70,7 +69,7 @@ impl Proxmox {
         };
         Ok(self.api.get_or_try_init(connect).await.map_err(|error| {
             let finding = Finding::error("proxmox", format!("cannot log in to Proxmox: {error:#}"));
-            Refusal::from(finding.at(project.locate(&path!["providers", name])))
+            Refusal::from(finding.at(self.context.locate(&[])))
         })?)
     }
 
@@ -101,18 +100,18 @@ impl Proxmox {
 
     /// Lets one step at a time make or delete disks, since side by side they would run into the storage's lock and
     /// choose the same id, host and address. What an earlier run left running ends first.
-    async fn take_turn(&self) -> Result<MutexGuard<'_, ()>> {
-        let (turn, api) = (self.turn.lock().await, self.api().await?);
+    async fn lock_disks(&self) -> Result<MutexGuard<'_, ()>> {
+        let (lock, api) = (self.disk_lock.lock().await, self.api().await?);
         for host in self.online_hosts().await? {
             api.await_earlier_tasks(&host).await?;
         }
-        Ok(turn)
+        Ok(lock)
     }
 
     /// The VMs with `tag` whose ids `may_be_meant` accepts, on whichever hosts they are by now.
     async fn tagged(&self, tag: &str, may_be_meant: impl Fn(u32) -> bool) -> Result<Vec<Vm<'_>>> {
         let api = self.api().await?;
-        let (mut listed, ()) = tokio::try_join!(Listed::all(api), self.require_sight())?;
+        let (mut listed, ()) = tokio::try_join!(Listed::all(api), self.require_vm_audit())?;
         listed.retain(|guest| {
             guest.tags().any(|its| its == tag)
                 && guest.tags().any(|its| its.starts_with(PREFIX))
@@ -180,12 +179,12 @@ impl Provider for Proxmox {
 
     async fn observe(&self) -> Result<Inventory> {
         let vms = self.vms().await?;
-        self.require_originals(&vms).await?;
+        self.refuse_lone_clones(&vms).await?;
         self.require_server(&vms)?;
         let looks = stream::iter(vms.iter().filter(|vm| vm.record.is_made)).map(|vm| self.look_at(vm));
-        let (machines, strays): (Vec<_>, _) =
-            tokio::try_join!(looks.buffered(PARALLEL_READS).try_collect(), self.stray_isos(&vms))?;
-        let site = if machines.len() < vms.len() || !strays.is_empty() {
+        let (machines, unused): (Vec<_>, _) =
+            tokio::try_join!(looks.buffered(PARALLEL_READS).try_collect(), self.unused_isos(&vms))?;
+        let site = if machines.len() < vms.len() || !unused.is_empty() {
             Site::Stale("an interrupted run has left a half-made VM or an ISO, which is deleted".to_owned())
         } else if vms.is_empty() {
             Site::Absent
@@ -225,12 +224,12 @@ impl Provider for Proxmox {
     }
 
     async fn delete(&self, name: &str, _: &Progress) -> Result<()> {
-        let _turn = self.take_turn().await?;
+        let _lock = self.lock_disks().await?;
         self.remove(|other| other == name).await
     }
 
     async fn clear(&self, _: &Progress) -> Result<()> {
-        let _turn = self.take_turn().await?;
+        let _lock = self.lock_disks().await?;
         self.remove(|_| true).await?;
         self.forget_server()
     }

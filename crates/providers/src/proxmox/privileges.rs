@@ -6,7 +6,6 @@ use anyhow::Result;
 use engine::{Finding, Refusal};
 use project::ProxmoxImage;
 use serde_json::Value;
-use yaml::path;
 
 use super::Proxmox;
 
@@ -45,7 +44,7 @@ impl Proxmox {
             format!("the token {} lacks {} on {path}", api.token_id, missing.join(", ")),
         )
         .hint("add that to its role; a token with privilege separation needs the role both itself and for its user")
-        .at(self.context.project.locate(&path!["providers", &self.context.name, "token"]));
+        .at(self.context.locate(&["token"]));
         Ok((!missing.is_empty()).then_some(finding))
     }
 
@@ -54,7 +53,7 @@ impl Proxmox {
     }
 
     /// Proxmox leaves out of its list what the token may not see, and that must not pass for absence.
-    pub(super) async fn require_sight(&self) -> Result<()> {
+    pub(super) async fn require_vm_audit(&self) -> Result<()> {
         Ok(Refusal::unless_empty(self.lacks(VMS, &["VM.Audit"]).await?.into_iter().collect())?)
     }
 

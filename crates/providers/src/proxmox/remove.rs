@@ -49,7 +49,7 @@ impl Proxmox {
     }
 
     /// The ISOs that are in the drive of no machine among `vms`.
-    pub(super) async fn stray_isos(&self, vms: &[Vm<'_>]) -> Result<Vec<File>> {
+    pub(super) async fn unused_isos(&self, vms: &[Vm<'_>]) -> Result<Vec<File>> {
         let used: Vec<_> = vms.iter().filter_map(|vm| self.iso_in(vm)).map(|iso| iso.volume).collect();
         Ok(self.isos().await?.into_iter().filter(|iso| !used.contains(&iso.volume)).collect())
     }
@@ -80,10 +80,10 @@ impl Proxmox {
 
     /// Deletes what a run that was cut off has left.
     pub(super) async fn sweep(&self) -> Result<()> {
-        let _turn = self.take_turn().await?;
+        let _lock = self.lock_disks().await?;
         let vms = self.vms().await?;
         self.remove(|name| !vms.iter().any(|vm| vm.record.is_made && vm.name() == name)).await?;
-        for iso in self.stray_isos(&vms).await? {
+        for iso in self.unused_isos(&vms).await? {
             iso.delete(self.api().await?).await?;
         }
         Ok(())

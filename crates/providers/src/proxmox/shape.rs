@@ -9,6 +9,8 @@ use project::{Pool, ProxmoxImage, ProxmoxProvider};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::provider::pending_changes;
+
 /// The one option that Proxmox takes only for a new VM.
 pub(super) const RESOURCE_POOL: &str = "pool";
 
@@ -81,7 +83,7 @@ impl Shape {
         let disks = || self.disks.iter().zip(&wanted.disks);
         let loses_space = wanted.disks.len() < self.disks.len() || disks().any(|(had, wanted)| wanted < had);
         let growth = format!("its system disk grows from {} to {} GiB", self.disk, wanted.disk);
-        let causes = [
+        pending_changes([
             (!self.has_image(pool), Impact::Replace, "its image changes"),
             (self.region != wanted.region, Impact::Replace, &region),
             (
@@ -96,9 +98,7 @@ impl Shape {
             ((&self.bridge, self.vlan) != (&wanted.bridge, wanted.vlan), Impact::Reboot, "its bridge or VLAN changes"),
             (self.options != wanted.options, Impact::Reboot, "its options change"),
             (self.disks != wanted.disks && !loses_space, Impact::InPlace, "its further disks grow in size or number"),
-        ];
-        let due = causes.into_iter().filter(|(differs, ..)| *differs);
-        due.map(|(_, impact, reason)| Pending { impact, reason: reason.to_owned() }).collect()
+        ])
     }
 
     /// Each disk's slot and size. Further disks are on a bus of their own, as the CSI driver fills the SCSI slots.

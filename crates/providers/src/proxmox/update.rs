@@ -11,11 +11,8 @@ use super::vm::Vm;
 impl Proxmox {
     /// What the project wants of `vm` and its tags do not tell.
     fn pending(&self, vm: &Vm<'_>) -> Vec<Pending> {
-        let project = &self.context.project;
-        let Some(machine) = project.machines().iter().find(|machine| machine.name == vm.name()) else {
-            return Vec::new();
-        };
-        let pool = &project.spec.machines[&machine.pool];
+        let Some(machine) = self.context.machine(vm.name()) else { return Vec::new() };
+        let pool = &self.context.project.spec.machines[&machine.pool];
         let mut pending = vm.record.shape.pending(&self.shape(pool), pool);
         if let (Some(range), Some(address)) = (pool.addresses, vm.record.address)
             && !range.contains(address)
@@ -71,10 +68,10 @@ impl Proxmox {
                 vm.start().await?;
             }
             // First what Proxmox may refuse, while the VM still runs. The record is last, so a cut-off change is redone.
-            let turn = self.take_turn().await?;
+            let lock = self.lock_disks().await?;
             vm.converge(|config| config.changes(tags, &vm.record.shape, &record.shape, &self.settings.storage)).await?;
             vm.grow_disks(&record.shape).await?;
-            drop(turn);
+            drop(lock);
             if restarts {
                 progress.say("restarting");
                 vm.shut_down().await?;

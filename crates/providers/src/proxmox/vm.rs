@@ -12,7 +12,7 @@ use system::{Probe, wait_until};
 
 use super::api::{Api, Parameters};
 use super::config::Config;
-use super::failure::patiently;
+use super::failure::retrying;
 use super::record::Record;
 use super::shape::Shape;
 
@@ -79,7 +79,7 @@ impl<'a> Vm<'a> {
 
     /// For a call that does no harm when it is made twice.
     async fn change(&self, method: Method, rest: &str, parameters: Parameters<'_>) -> Result<()> {
-        patiently(async || self.api.change(method.clone(), &self.path(rest), parameters).await).await
+        retrying(async || self.api.change(method.clone(), &self.path(rest), parameters).await).await
     }
 
     pub async fn power(&self) -> Result<Power> {
@@ -88,7 +88,7 @@ impl<'a> Vm<'a> {
     }
 
     async fn switch(&self, wanted: Power, action: &str, parameters: Parameters<'_>) -> Result<()> {
-        patiently(async || {
+        retrying(async || {
             self.api.await_earlier_tasks(&self.host).await?;
             if self.power().await? == wanted {
                 return Ok(());
@@ -125,7 +125,7 @@ impl<'a> Vm<'a> {
 
     /// Sets what `changes` finds missing, which it is asked again after a fault: a new disk must not be made twice.
     pub async fn converge(&self, changes: impl Fn(&Config) -> Config) -> Result<()> {
-        patiently(async || {
+        retrying(async || {
             self.api.await_earlier_tasks(&self.host).await?;
             let changes = changes(&Config::of_answer(self.api.get(&self.path("/config"), &[]).await?));
             if changes == Config::default() {
@@ -155,7 +155,7 @@ impl<'a> Vm<'a> {
     pub async fn destroy(&self) -> Result<()> {
         // Purged from backup jobs and HA, which would otherwise pass to the next VM with this id.
         let parameters = [("purge", "1"), ("destroy-unreferenced-disks", "0")];
-        patiently(async || {
+        retrying(async || {
             self.api.await_earlier_tasks(&self.host).await?;
             let is_this = |guest: &Listed| {
                 guest.vmid == self.record.id && guest.tags().any(|tag| tag.ends_with(&self.record.owner.cluster))
@@ -168,8 +168,8 @@ impl<'a> Vm<'a> {
         .await
     }
 
-    /// The address of its own network card, by the guest agent. `floating` may be on that card too.
-    pub async fn ask_address(&self, floating: Option<Ipv4Addr>) -> Result<Ipv4Addr> {
+    /// The address of its own network card, by the guest agent. `virtual_ip` may be on that card too.
+    pub async fn ask_address(&self, virtual_ip: Option<Ipv4Addr>) -> Result<Ipv4Addr> {
         let answer: Value = self.api.get_once(&self.path("/agent/network-get-interfaces"), &[]).await?;
         let is_ours = |card: &&Value| {
             card["hardware-address"]
@@ -180,13 +180,13 @@ impl<'a> Vm<'a> {
         let entries = cards.filter_map(|card| card["ip-addresses"].as_array()).flatten();
         let addresses = entries.filter_map(|entry| entry["ip-address"].as_str()?.parse::<Ipv4Addr>().ok());
         addresses
-            .filter(|address| !address.is_link_local() && Some(*address) != floating)
+            .filter(|address| !address.is_link_local() && Some(*address) != virtual_ip)
             .min_by_key(|address| Some(*address) != self.record.address)
             .context("its network card has no IPv4 address")
     }
 
-    pub async fn await_address(&self, floating: Option<Ipv4Addr>) -> Result<Ipv4Addr> {
-        let ask = || async { Ok(Probe::of(self.ask_address(floating).await)) };
+    pub async fn await_address(&self, virtual_ip: Option<Ipv4Addr>) -> Result<Ipv4Addr> {
+        let ask = || async { Ok(Probe::of(self.ask_address(virtual_ip).await)) };
         wait_until("the guest agent", AGENT_LIMIT, ask).await.context(
             "the VM told no address; it needs DHCP and a package mirror for qemu-guest-agent, or `addresses` in its pool",
         )

@@ -1,13 +1,14 @@
 //! The `ssh` provider: hosts that exist already. Creating a machine claims a host, and deleting it resets the host.
 
-mod census;
+mod answers;
 mod check;
-mod fitness;
-mod roster;
-mod survey;
+mod discovery;
+mod facts;
+mod preflight;
+mod records;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -19,12 +20,11 @@ use programs::{Host, Unreachable, find_on_path};
 use project::{Artifacts, Role, SshProvider};
 use tokio::sync::{Mutex, Semaphore};
 
-use self::census::{Census, Known};
-use self::roster::{Claim, Member, Roster, decode, encode, while_claimed};
+use self::answers::{Answers, Known};
+use self::records::{Claim, HostList, Member, decode, encode, while_claimed};
 use crate::{Context, Inventory, Preload, Provider, UserData};
 
-const ROSTER: &str = "hosts.json";
-const PARALLEL: usize = 32;
+const HOST_LIST: &str = "hosts.json";
 /// A bastion's sshd begins to turn logins away at ten.
 const PARALLEL_BY_PROXY: usize = 8;
 const WRITE_LIMIT: Duration = Duration::from_secs(300);
@@ -35,29 +35,29 @@ struct Hosts {
     settings: SshProvider,
     /// The cluster's hosts by name, once they have been looked for.
     known: RefCell<Option<BTreeMap<String, Known>>>,
-    last_census: RefCell<Option<Rc<Census>>>,
+    last_answers: RefCell<Option<Rc<Answers>>>,
     proxied_logins: Semaphore,
-    /// The roster that this run last wrote. Holding it keeps an older one from being written over a newer one.
-    recorded: Mutex<Option<Roster>>,
+    /// The host list that this run last wrote. Holding it keeps an older one from being written over a newer one.
+    recorded: Mutex<Option<HostList>>,
 }
 
-pub(crate) fn open(context: Context, settings: SshProvider) -> Result<Box<dyn Provider>> {
-    Ok(Box::new(Hosts {
+pub(crate) fn open(context: Context, settings: SshProvider) -> Box<dyn Provider> {
+    Box::new(Hosts {
         context,
         settings,
         known: RefCell::default(),
-        last_census: RefCell::default(),
+        last_answers: RefCell::default(),
         proxied_logins: Semaphore::new(PARALLEL_BY_PROXY),
         recorded: Mutex::default(),
-    }))
+    })
 }
 
 impl Hosts {
-    fn stored_roster(&self) -> Result<Option<Roster>> {
+    fn stored_host_list(&self) -> Result<Option<HostList>> {
         let state = &self.context.state;
-        let roster = state.read(ROSTER)?.map(|text| decode::<Roster>(&text)).transpose();
-        let roster = roster.with_context(|| format!("cannot read {}", state.path(ROSTER).display()))?;
-        Ok(roster.filter(|roster| roster.cluster == self.context.owner.cluster))
+        let list = state.read(HOST_LIST)?.map(|text| decode::<HostList>(&text)).transpose();
+        let list = list.with_context(|| format!("cannot read {}", state.path(HOST_LIST).display()))?;
+        Ok(list.filter(|list| list.cluster == self.context.owner.cluster))
     }
 
     /// What `look` finds among the cluster's hosts.
@@ -72,37 +72,37 @@ impl Hosts {
         self.with_known(|known| known.get(name).cloned()).await
     }
 
-    /// Enters a host in all rosters, or takes it out.
+    /// Enters a host in all host lists, or takes it out.
     async fn record(&self, name: &str, host: Option<Known>) -> Result<()> {
-        self.last_census.take();
+        self.last_answers.take();
         if let Some(known) = self.known.borrow_mut().as_mut() {
             known.remove(name);
             known.extend(host.map(|host| (name.to_owned(), host)));
         }
-        self.write_rosters().await
+        self.write_host_lists().await
     }
 
-    async fn write_rosters(&self) -> Result<()> {
+    async fn write_host_lists(&self) -> Result<()> {
         let mut recorded = self.recorded.lock().await;
         let hosts = self.with_known(|known| known.values().map(|known| known.member.clone()).collect()).await?;
-        let roster = Roster { cluster: self.context.owner.cluster.clone(), hosts };
+        let list = HostList { cluster: self.context.owner.cluster.clone(), hosts };
         // Of several that waited for their turn, the first has written what all came for.
-        if recorded.as_ref() == Some(&roster) {
+        if recorded.as_ref() == Some(&list) {
             return Ok(());
         }
         *recorded = None;
         let is_control_plane = |known: &&Known| known.member.tags.role == Role::ControlPlane;
         let keepers: Vec<_> =
             self.with_known(|known| known.values().filter(is_control_plane).cloned().collect()).await?;
-        self.context.state.write(ROSTER, encode(&roster))?;
-        let script = while_claimed(&roster.cluster).call("write_record", &["roster", &encode(&roster)]);
+        self.context.state.write(HOST_LIST, encode(&list))?;
+        let script = while_claimed(&list.cluster).call("write_record", &["roster", &encode(&list)]);
         let write = async |known: &Known| match known.host.run("write the list of hosts", &script, WRITE_LIMIT).await {
             // A control plane that is down must not keep the others from changing.
             Err(error) if error.is::<Unreachable>() => Ok(false),
             written => written.map(|_| true),
         };
         let reached = try_join_all(keepers.iter().map(write)).await?;
-        *recorded = (!reached.contains(&false)).then_some(roster);
+        *recorded = (!reached.contains(&false)).then_some(list);
         Ok(())
     }
 
@@ -115,7 +115,7 @@ impl Hosts {
     }
 
     fn how_to_abandon(&self, name: &str) -> String {
-        format!("if it is gone for good, add `abandon: [{name}]` to the provider `{}`", self.context.name)
+        format!("if it will never come back, add `abandon: [{name}]` to the provider `{}`", self.context.name)
     }
 }
 
@@ -130,19 +130,19 @@ impl Provider for Hosts {
             Finding::error("host", format!("the `ssh` provider needs {program}"))
                 .hint("on Debian or Ubuntu: sudo apt-get install openssh-client")
         };
-        let (project, name) = (&self.context.project, &self.context.name);
+        let root = &self.context.project.root;
         let files = [("config", &self.settings.config), ("identityFile", &self.settings.identity_file)];
         let absent = files.into_iter().filter_map(|(key, file)| {
-            let file = file.as_ref().filter(|file| !checkout::from_root_or_home(&project.root, file).exists())?;
+            let file = file.as_ref().filter(|file| !checkout::from_root_or_home(root, file).exists())?;
             let finding = Finding::error("project-file", format!("{} does not exist", file.display()));
-            Some(finding.at(project.locate(&yaml::path!["providers", name, key])))
+            Some(finding.at(self.context.locate(&[key])))
         });
         ["ssh", "ssh-keygen"].into_iter().filter(|name| find_on_path(name).is_none()).map(lacks).chain(absent).collect()
     }
 
     async fn check_project(&self) -> Result<Vec<Finding>> {
         Refusal::unless_empty(self.check_host())?;
-        Ok(self.findings(&*self.recent_census().await?))
+        Ok(self.findings(&*self.recent_answers().await?))
     }
 
     async fn check_deletion(&self, name: &str) -> Result<Vec<Finding>> {
@@ -159,10 +159,10 @@ impl Provider for Hosts {
         if project.spec.artifacts() != Artifacts::Upstream {
             return Ok(());
         }
-        let (census, kubernetes) = (self.recent_census().await?, &project.spec.kubernetes);
+        let (answers, kubernetes) = (self.recent_answers().await?, &project.spec.kubernetes);
         let (version, mirror) = (kubernetes.version_or_default(), kubernetes.mirrors.binaries.as_deref());
-        for survey in self.listed().filter_map(|(_, host)| census.of(&host.login)?.answer.as_ref().ok()) {
-            if let Some(architecture) = survey.architecture() {
+        for facts in self.listed().filter_map(|(_, host)| answers.of(&host.login)?.facts.as_ref().ok()) {
+            if let Some(architecture) = facts.architecture() {
                 programs.official_node_programs(&version, architecture, mirror).await?;
             }
         }
@@ -170,17 +170,17 @@ impl Provider for Hosts {
     }
 
     async fn observe(&self) -> Result<Inventory> {
-        let census = self.census().await?;
+        let answers = self.discover().await?;
         let mut known = BTreeMap::new();
-        for (name, (mut member, sighting)) in census.members(&self.context.owner.cluster) {
+        for (name, (mut member, answer)) in answers.members(&self.context.owner.cluster) {
             // The account is the host's own, so another `ssh.user` takes no new machine.
             member.tags.user.clone_from(&self.context.project.spec.ssh.user);
-            known.insert(name, self.admit(member, sighting).await?);
+            known.insert(name, self.pin_member(member, answer).await?);
         }
-        let is_recorded = |known: &&Known| census.recorded.iter().any(|member| member.login == known.member.login);
+        let is_recorded = |known: &&Known| answers.recorded.iter().any(|member| member.login == known.member.login);
         let site = match known.values().find(|known| !is_recorded(known)) {
             Some(Known { member, .. }) => Site::Stale(format!("note that {} is at {}", member.tags.name, member.login)),
-            None if known.is_empty() && self.stored_roster()?.is_none() => Site::Absent,
+            None if known.is_empty() && self.stored_host_list()?.is_none() => Site::Absent,
             None => Site::Ready,
         };
         let machines = known.values().map(Known::found).collect();
@@ -190,18 +190,15 @@ impl Provider for Hosts {
 
     async fn clusters(&self) -> Result<Vec<String>> {
         Refusal::unless_empty(self.check_host())?;
-        let (census, owner) = (self.census().await?, &self.context.owner);
-        let claims = census.sightings.values().filter_map(|sighting| sighting.answer.as_ref().ok()?.claim.as_ref());
-        let ours = claims
-            .filter(|claim| (&claim.owner.project, &claim.owner.environment) == (&owner.project, &owner.environment));
-        let mut ids: Vec<_> = ours.map(|claim| claim.owner.cluster.clone()).collect();
-        ids.sort();
-        ids.dedup();
+        let (answers, owner) = (self.discover().await?, &self.context.owner);
+        let claims = answers.by_login.values().filter_map(|answer| answer.facts.as_ref().ok()?.claim.as_ref());
+        let ours = claims.filter(|claim| claim.owner.has_names_of(owner));
+        let ids: BTreeSet<_> = ours.map(|claim| claim.owner.cluster.clone()).collect();
         // Unreachable is not absent: the cluster may be on the hosts that did not answer.
-        if ids.is_empty() && census.sightings.values().any(|sighting| sighting.answer.is_err()) {
-            Refusal::unless_empty(self.findings(&census))?;
+        if ids.is_empty() && answers.by_login.values().any(|answer| answer.facts.is_err()) {
+            Refusal::unless_empty(self.findings(&answers))?;
         }
-        Ok(ids)
+        Ok(ids.into_iter().collect())
     }
 
     fn route(&self, machine: &Instance, usual: Host) -> Host {
@@ -217,19 +214,19 @@ impl Provider for Hosts {
 
     async fn prepare(&self, _: &Progress) -> Result<()> {
         self.recorded.lock().await.take();
-        self.write_rosters().await
+        self.write_host_lists().await
     }
 
     async fn create(&self, tags: &Tags, _: Option<&UserData>, _: &Preload, progress: &Progress) -> Result<Instance> {
         let (name, keys) = (&tags.name, &self.context.keys);
-        let namesake = self.known(name).await?;
+        let existing = self.known(name).await?;
         let listed = self.listed().find(|(machine, _)| machine.name == *name);
         let (_, host) = listed.with_context(|| format!("no pool lists a host for {name}"))?;
         progress.say(format!("claiming {}", host.login));
-        let sighting = self.sight(&host.login, keys.pinned(name)?.map(|_| name.as_str())).await?;
-        let survey = sighting.answer.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
+        let answer = self.inspect(&host.login, keys.pinned(name)?.map(|_| name.as_str())).await?;
+        let facts = answer.facts.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"))?;
         // Looked at again, because the plan may be old, and a reset would take what has come since.
-        match (&survey.claim, namesake) {
+        match (&facts.claim, existing) {
             (Some(claim), Some(_)) if claim.owner.cluster == self.context.owner.cluster && claim.tags.name == *name => {
                 return self.update(tags, progress).await;
             }
@@ -246,20 +243,20 @@ impl Provider for Hosts {
             (None, _) => {}
         }
         if let Some((fault, hint)) =
-            fitness::faults(survey, tags.role, host.address, &self.context.project.spec).first()
+            preflight::faults(facts, tags.role, host.address, &self.context.project.spec).first()
         {
-            bail!("{} {fault}; {hint}", host.login);
+            bail!("preflight check failed: {} {fault}; {hint}", host.login);
         }
-        let address = host.address.or(survey.usual_address()).context("the host has no address")?;
-        let known = self.admit(Member { login: host.login.clone(), tags: tags.clone(), address }, &sighting).await?;
-        // The rosters come first, so that no host ever carries a claim that they do not know of.
+        let address = host.address.or(facts.usual_address()).context("the host has no address")?;
+        let known = self.pin_member(Member { login: host.login.clone(), tags: tags.clone(), address }, &answer).await?;
+        // The host lists come first, so that no host ever carries a claim that they do not know of.
         self.record(name, Some(known.clone())).await?;
-        let script = roster::script().call("claim_host", &[&self.claim(&known.member), &known.host.user]);
+        let script = records::script().call("claim_host", &[&self.claim(&known.member), &known.host.user]);
         known.host.run("claim the host", &script, WRITE_LIMIT).await?;
         if tags.role == Role::ControlPlane {
-            // Only with the claim does it take a roster.
+            // Only with the claim does it take a host list.
             self.recorded.lock().await.take();
-            self.write_rosters().await?;
+            self.write_host_lists().await?;
         }
         Ok(known.found())
     }
@@ -298,6 +295,6 @@ impl Provider for Hosts {
             self.delete(&name, progress).await?;
         }
         self.recorded.lock().await.take();
-        self.context.state.remove(ROSTER)
+        self.context.state.remove(HOST_LIST)
     }
 }

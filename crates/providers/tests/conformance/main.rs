@@ -6,4 +6,3 @@ mod multipass;
 mod proxmox;
 mod ssh;
 mod suite;
-mod tofu;

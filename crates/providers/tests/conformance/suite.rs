@@ -268,7 +268,7 @@ pub fn run(case: &dyn Case) {
     assert_eq!(ours.update(WORKER).unwrap(), made[WORKER]);
     assert_eq!(ours.observe(), Inventory { site: Site::Ready, machines: made.clone() });
 
-    // Without the state folder the id is found again, and a namesake with another id sees and deletes nothing.
+    // Without the state folder the id is found again, and a project of the same name with another id sees and deletes nothing.
     assert_eq!((stranger.ids(), staging.ids()), (vec![ours.id.clone()], vec![staging.id.clone()]));
     assert_eq!(stranger.observe().machines, []);
     stranger.delete(&worker).unwrap();

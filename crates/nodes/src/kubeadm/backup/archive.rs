@@ -112,9 +112,9 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn format_2_brings_the_key_for_secrets_and_no_stray_file() {
+    fn format_2_brings_the_key_for_secrets_and_no_other_file() {
         let (_, files) =
-            inspect(&mut &archive(FORMAT_2, &["pki/encryption.yaml", "manifests/stray.yaml"])[..]).unwrap();
+            inspect(&mut &archive(FORMAT_2, &["pki/encryption.yaml", "manifests/other.yaml"])[..]).unwrap();
         assert_eq!(files[8..], [SNAPSHOT, "pki/encryption.yaml"]);
     }
 }

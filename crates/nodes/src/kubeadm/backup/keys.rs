@@ -1,4 +1,4 @@
-//! Who can open a backup, in age's terms: recipients are public keys, and identities their private halves.
+//! Who can decrypt a backup, in age's terms: recipients are public keys, and identities their private halves.
 #![expect(
     deprecated,
     reason = "age's post-quantum keys cannot share a file with SSH keys, nor be read by Debian's age"
@@ -72,7 +72,7 @@ pub fn recipients_of(text: &str) -> Vec<String> {
 pub struct Envelope(Encryptor);
 
 impl Envelope {
-    /// One that each of `recipients` opens.
+    /// One that each of `recipients` decrypts.
     pub fn new(recipients: &[String]) -> Result<Self> {
         // age's own message would repeat a private key that was given by mistake.
         if recipients.iter().any(|key| key.contains("AGE-SECRET-KEY") || key.contains("PRIVATE KEY")) {
@@ -89,7 +89,7 @@ impl Envelope {
     }
 }
 
-/// A private key that may open a backup.
+/// A private key that may decrypt a backup.
 pub enum Identity {
     /// A file that the user named: an age or SSH key, maybe with a passphrase.
     Named(PathBuf),
@@ -134,15 +134,15 @@ fn is_encrypted(start: &[u8]) -> bool {
 }
 
 /// Whether `file` is in age's format. It is left at its start.
-pub(super) fn is_sealed(file: &mut fs_err::File) -> Result<bool> {
+pub(super) fn is_age_file(file: &mut fs_err::File) -> Result<bool> {
     let mut start = Vec::new();
     Read::by_ref(file).take(32).read_to_end(&mut start)?;
     file.rewind()?;
     Ok(is_encrypted(&start))
 }
 
-/// What `file` holds, by the first of `identities` that opens it.
-pub(super) fn unseal(file: &fs_err::File, identities: &[Identity]) -> Result<impl Read + Seek + Send + use<>> {
+/// What `file` holds, by the first of `identities` that decrypts it.
+pub(super) fn decrypt(file: &fs_err::File, identities: &[Identity]) -> Result<impl Read + Seek + Send + use<>> {
     for identity in identities {
         let keys = match identity.load() {
             Err(error) if matches!(identity, Identity::Named(_)) => return Err(error),
@@ -157,5 +157,5 @@ pub(super) fn unseal(file: &fs_err::File, identities: &[Identity]) -> Result<imp
             opened => return Ok(opened?),
         }
     }
-    bail!("it is encrypted, and no key that was tried opens it; name one that does with --identity")
+    bail!("it is encrypted, and no key that was tried decrypts it; name one that does with --identity")
 }

@@ -54,7 +54,7 @@ impl<R: Read, W: Write> Read for Tee<R, W> {
 }
 
 /// Encrypts `archive` into `file`. The outer error is of the file, and the inner one of the archive.
-fn seal(archive: impl Read, envelope: Envelope, file: std::fs::File) -> Result<Result<()>> {
+fn encrypt_and_inspect(archive: impl Read, envelope: Envelope, file: std::fs::File) -> Result<Result<()>> {
     let mut tee = Tee { source: archive, copy: envelope.around(file)?, failure: None };
     let inspected = inspect(&mut tee);
     tee.failure.map_or(Ok(()), Err)?;
@@ -77,11 +77,11 @@ pub async fn take(host: &Host, cluster: &ClusterSettings, envelope: Envelope, fi
     let ssh = logged.watch(call.spawn()).context("cannot start ssh")?;
     // It holds the pipe's other end.
     drop(call);
-    let sealing = spawn_blocking(move || seal(archive, envelope, file));
+    let encrypting = spawn_blocking(move || encrypt_and_inspect(archive, envelope, file));
     let ended = tokio::time::timeout(LIMIT, ssh.wait_with_output()).await.context("the snapshot took too long")?;
     let ended = logged.watch(ended)?;
     logged.end(programs::ending(ended.status));
-    let inspected = sealing.await?.context("cannot write the backup")?;
+    let inspected = encrypting.await?.context("cannot write the backup")?;
     let complaint = String::from_utf8_lossy(&ended.stderr);
     ensure!(ended.status.success(), "on {}: {}", host.name, complaint.lines().last().unwrap_or("ssh failed"));
     inspected
@@ -94,14 +94,14 @@ pub fn lies_in_the_clear(file: &Path) -> bool {
 
 /// Writes the backup `plain` to `file`, encrypted.
 pub fn encrypt(plain: &Path, envelope: Envelope, file: std::fs::File) -> Result<()> {
-    seal(fs_err::File::open(plain)?, envelope, file)?
+    encrypt_and_inspect(fs_err::File::open(plain)?, envelope, file)?
 }
 
 impl Backup {
-    /// Reads `file` to its end, to see that nothing is missing or damaged. One of `identities` must open it, if it is encrypted.
+    /// Reads `file` to its end, to see that nothing is missing or damaged. One of `identities` must decrypt it, if it is encrypted.
     pub fn open(file: &Path, identities: &[Identity]) -> Result<Self> {
         let mut file = fs_err::File::open(file)?;
-        if keys::is_sealed(&mut file)? { Self::of(keys::unseal(&file, identities)?) } else { Self::of(file) }
+        if keys::is_age_file(&mut file)? { Self::of(keys::decrypt(&file, identities)?) } else { Self::of(file) }
     }
 
     fn of(mut content: impl Content + 'static) -> Result<Self> {
@@ -120,7 +120,9 @@ impl Backup {
         let ((archive, mut input), backup) = (std::io::pipe()?, self.clone());
         // tar says so if the archive ends early, and need not read the padding at its end.
         spawn_blocking(move || backup.write_to(&mut input));
-        host.pour("send the backup", archive, &script().call("receive_backup", &self.files), LIMIT).await.map(drop)
+        host.run_with_input("send the backup", archive, &script().call("receive_backup", &self.files), LIMIT)
+            .await
+            .map(drop)
     }
 }
 
@@ -132,7 +134,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_recipient_opens_it_as_does_the_real_age_and_nobody_else() {
+    fn each_recipient_decrypts_it_as_does_the_real_age_and_nobody_else() {
         let folder = tempfile::tempdir().unwrap();
         let path = |name: &str| folder.path().join(name);
         let shell = |script: &str| {
@@ -147,7 +149,7 @@ mod tests {
         let recipients = [own.recipient(), colleague.trim().to_owned(), recipients_of(&sops).remove(0)];
         assert!(recipients.iter().all(|key| is_usual_recipient(key)));
         let file = std::fs::File::create(path("sealed")).unwrap();
-        seal(&plain[..], Envelope::new(&recipients).unwrap(), file).unwrap().unwrap();
+        encrypt_and_inspect(&plain[..], Envelope::new(&recipients).unwrap(), file).unwrap().unwrap();
         assert!(!lies_in_the_clear(&path("sealed")));
 
         let open = |file: &str, identities: &[Identity]| {

@@ -95,16 +95,14 @@ encrypts_probe() {
 
 # Makes the API server at `address` write with the key, and waits until a Secret that it stores shows that.
 start_encrypting() {
-    local probe=hullwright-probe-$address until said
+    local probe=hullwright-probe-$address
     begin_change
     find_secrets
     write_with_key
     # The API server reads the file once a minute.
-    until=$((SECONDS + 240))
-    until said=$(encrypts_probe 2>&1); do
-        [ $SECONDS -lt $until ] || { delete_probe || true; fail "its API server does not encrypt Secrets: $said"; }
-        sleep 5
-    done
+    ! retry 240 5 captured encrypts_probe || return 0
+    delete_probe || true
+    fail "its API server does not encrypt Secrets: ${said?}"
 }
 
 # Prints their names. No value leaves the machine.

@@ -16,15 +16,21 @@ logged() {
     exit 1
 }
 
-# For a command that can be run twice: kubeadm takes the refusals of a starting API server for final.
-# One that fails late is not repeated: it has done its own waiting, and may have rolled an upgrade back.
-repeat() {
-    local until=$((SECONDS + 90))
-    until "$@"; do
+# Usage: retry SECONDS PAUSE COMMAND...
+retry() {
+    local until=$((SECONDS + $1))
+    until "${@:3}"; do
         [ $SECONDS -lt $until ] || return 1
-        sleep 2
+        sleep "$2"
     done
 }
+
+# For a command that can be run twice: kubeadm takes the refusals of a starting API server for final.
+# One that fails late is not repeated: it has done its own waiting, and may have rolled an upgrade back.
+repeat() { retry 90 2 "$@"; }
+
+# Keeps a command's output in `said`.
+captured() { said=$("$@" 2>&1); }
 
 init_phase() { kubeadm init phase "$@" --config $kubeadm_yaml; }
 
@@ -54,14 +60,9 @@ pull_kubernetes_images() {
     fi
 }
 
-# Waits until the API server at the address $1 is ready, and the cluster's address answers.
-await_api_server() {
-    local until=$((SECONDS + 300)) answer
-    until answer=$(is_ready --server "https://$1:6443" 2>&1 && is_ready 2>&1); do
-        [ $SECONDS -lt $until ] || fail "its API server is not ready: $answer"
-        sleep 0.5
-    done
-}
+# Whether the API server at the address $1 is ready, and the cluster's address answers.
+are_both_ready() { is_ready --server "https://$1:6443" && is_ready; }
+await_api_server() { retry 300 0.5 captured are_both_ready "$1" || fail "its API server is not ready: $said"; }
 
 # Gives the SSH account a copy of the administrator's kubeconfig.
 share_kubeconfig() {

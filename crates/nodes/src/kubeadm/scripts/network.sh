@@ -7,7 +7,7 @@ check_virtual_ip() {
     local route
     [ -n "${virtual_ip?}" ] || return 0
     if ! route=$(ip route get "$virtual_ip" 2>/dev/null) || [[ $route == *' via '* ]]; then
-        fail "the endpoint $virtual_ip is not in the network of ${address:?}, so it cannot float to this machine"
+        fail "the endpoint $virtual_ip is not in the network of ${address:?}, so this machine cannot hold it as a virtual IP"
     fi
     "$1" || return 0
     timeout 0.5 bash -c ": </dev/tcp/$virtual_ip/22" 2>/dev/null || true

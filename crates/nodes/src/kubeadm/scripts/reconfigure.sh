@@ -18,7 +18,7 @@ note_what_runs() {
 new_logs() { compgen -G "/var/log/pods/kube-system_$1-*/$1/*.log" | grep -vFx -f <(echo "$logs") || true; }
 
 # Prints `NAME WORDS` for the first component that has refused a flag.
-refusal() {
+flag_error() {
     local name log words
     for name in "${static_pods[@]:?}"; do
         for log in $(new_logs "$name"); do
@@ -29,7 +29,7 @@ refusal() {
 }
 
 # Prints the first component that has not come back.
-laggard() {
+unready_component() {
     for component in "${components[@]}"; do
         if ! id=$(running "$component") || grep -qFx -f <(echo "$id") <<<"$old"; then
             echo "$component"
@@ -44,10 +44,10 @@ laggard() {
 # Prints `NAME WORDS` for the component that does not come back with the `new` settings, or the `old`.
 await() {
     local until=$((SECONDS + 240)) late refused
-    while late=$(laggard) && [ -n "$late" ]; do
+    while late=$(unready_component) && [ -n "$late" ]; do
         # Without the kubelet, which `featureGates` reach too, no manifest takes effect.
         refused=$(exited | grep '^kubelet ' || true)
-        [ -n "$refused" ] || [ "$1" = old ] || refused=$(refusal)
+        [ -n "$refused" ] || [ "$1" = old ] || refused=$(flag_error)
         [ -z "$refused" ] || { echo "$refused" && return; }
         # A component that keeps ending will not get better by waiting.
         if [ $SECONDS -ge $until ] || [[ $(new_logs "$late") == *"/$late/2.log"* ]]; then

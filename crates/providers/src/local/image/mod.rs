@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use engine::Progress;
 use programs::{Command, DebianRoot, Programs, build_once};
-use serde::{Deserialize, Serialize};
 
-use super::records::create_private;
+use super::records::{ImageName, create_private};
 use super::spec::PLAIN_FOLDERS;
-use crate::{Preload, Seed};
+use crate::Preload;
+use crate::cloud_init::Seed;
 
 const CUSTOMISE: &str = include_str!("customise.sh");
 const PRELOAD: &str = include_str!("preload.sh");
@@ -33,13 +33,6 @@ const PACKAGES: [&str; 15] = [
 /// The only files in containerd's folder that it changes in place.
 const CONTAINERD_DATABASES: [&str; 2] =
     ["io.containerd.metadata.v1.bolt/meta.db", "io.containerd.snapshotter.v1.overlayfs/metadata.db"];
-
-/// A machine keeps the image it was made from for life, so it remembers both folders.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct ImageName {
-    system: String,
-    layer: String,
-}
 
 #[derive(Debug)]
 pub(super) struct Images {
@@ -105,7 +98,7 @@ impl Images {
             .await?;
         create_private(&seed_folder)?;
         fs_err::write(seed_folder.join("meta-data"), &seed.meta_data)?;
-        fs_err::write(seed_folder.join("user-data"), &seed.user_data)?;
+        fs_err::write(seed_folder.join("user-data"), &seed.user_data())?;
 
         let loaded = self.folder.join(&image.layer).join("containerd");
         let own = folder.join("containerd");

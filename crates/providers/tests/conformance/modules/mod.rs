@@ -175,7 +175,7 @@ fn a_module_that_makes_no_machine_is_a_failure_that_says_so() {
 }
 
 #[test]
-fn a_failed_attempt_does_not_delete_the_namesake_that_was_in_its_way() {
+fn a_failed_attempt_does_not_delete_the_machine_of_its_name_that_was_in_its_way() {
     sealed(|| {
         let by_name = r#"resource "terraform_data" "vm" {
                            input = "${path.module}/${var.module}"

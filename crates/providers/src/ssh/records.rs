@@ -31,9 +31,9 @@ pub(super) struct Member {
 }
 
 /// All hosts that may carry the claim, so that one is found after it has left the project, or while it is down.
-/// The state folder has it, and each control plane.
+/// The state folder has it as `hosts.json`, and each control plane as `roster.json`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Roster {
+pub(super) struct HostList {
     pub cluster: String,
     pub hosts: Vec<Member>,
 }
@@ -63,11 +63,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stored_claims_and_rosters_agree() {
+    fn stored_claims_and_host_lists_agree() {
         let claim: Claim = decode(include_str!("../../../../fixtures/559002f/ssh-claim.json")).unwrap();
-        let roster: Roster = decode(include_str!("../../../../fixtures/559002f/ssh-roster.json")).unwrap();
-        let worker = roster.hosts.iter().find(|host| host.address == claim.address).unwrap();
-        assert_eq!((&roster.cluster, roster.hosts.len(), &worker.tags), (&claim.owner.cluster, 2, &claim.tags));
+        let list: HostList = decode(include_str!("../../../../fixtures/559002f/ssh-roster.json")).unwrap();
+        let worker = list.hosts.iter().find(|host| host.address == claim.address).unwrap();
+        assert_eq!((&list.cluster, list.hosts.len(), &worker.tags), (&claim.owner.cluster, 2, &claim.tags));
         assert!(claim.tags.protect && worker.login.to_string() == "198.51.100.12");
     }
 
@@ -77,10 +77,10 @@ mod tests {
         let host = r#""address": "192.0.2.7", "tags": {"name": "a", "pool": "p", "role": "worker", "cores": 2, "memory": 1, "protect": true, "user": "debian", "userdata": null}"#;
         let owner = r#"{"project": "lab", "environment": "default", "cluster": "0123456789ab"}"#;
         let claim: Claim = decode(&format!(r#"{{"format": 1, "owner": {owner}, {host}}}"#)).unwrap();
-        let roster =
+        let list =
             format!(r#"{{"format": 1, "cluster": "0123456789ab", "hosts": [{{"login": "pi@rack:2222", {host}}}]}}"#);
-        let roster: Roster = decode(&roster).unwrap();
-        assert_eq!((&roster.hosts[0].tags, roster.hosts[0].login.port), (&claim.tags, Some(2222)));
+        let list: HostList = decode(&list).unwrap();
+        assert_eq!((&list.hosts[0].tags, list.hosts[0].login.port), (&claim.tags, Some(2222)));
         assert!(decode::<Claim>(r#"{"format": 2}"#).unwrap_err().to_string().contains("newer hullwright"));
     }
 }

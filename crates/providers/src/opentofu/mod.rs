@@ -1,4 +1,4 @@
-//! The providers that run an OpenTofu module for each machine.
+//! What the providers share that run an OpenTofu module for each machine.
 
 mod changes;
 mod guard;
@@ -21,42 +21,26 @@ use model::{Capabilities, Impact, Instance, Pending, Power, Site, Tags};
 use tokio::sync::Mutex;
 use yaml::path;
 
-use self::guard::Survey;
 use self::inputs::Inputs;
-use self::kind::Kind;
-use self::record::{Machine, Record};
+pub(crate) use self::kind::{Cloud, Kind, Size, Start, UserModule, without_credentials};
+use self::record::{Listing, Machine, Record};
 use self::root::{NETWORK, Root};
+pub(crate) use self::values::secret_in;
 use crate::cloud_init::first_boot;
 use crate::{Context, Inventory, Preload, Provider, UserData};
 
 const PARALLEL_READS: usize = 8;
 
-pub(crate) fn aws(context: Context, settings: project::AwsProvider) -> Result<Box<dyn Provider>> {
-    Ok(Modules::open(context, Kind::Aws(settings)))
-}
-
-pub(crate) fn azure(context: Context, settings: project::AzureProvider) -> Result<Box<dyn Provider>> {
-    Ok(Modules::open(context, Kind::Azure(settings)))
-}
-
-pub(crate) fn maas(context: Context, settings: project::MaasProvider) -> Result<Box<dyn Provider>> {
-    Ok(Modules::open(context, Kind::Maas(settings)))
-}
-
-pub(crate) fn module(context: Context, settings: project::ModuleProvider) -> Result<Box<dyn Provider>> {
-    Ok(Modules::open(context, Kind::Module(settings)))
+pub(crate) fn open(context: Context, kind: Kind) -> Box<dyn Provider> {
+    Box::new(Modules { root: Root::new(context, kind), listing: Mutex::default() })
 }
 
 struct Modules {
     root: Root,
-    survey: Mutex<Option<Survey>>,
+    listing: Mutex<Option<Listing>>,
 }
 
 impl Modules {
-    fn open(context: Context, kind: Kind) -> Box<dyn Provider> {
-        Box::new(Self { root: Root::new(context, kind), survey: Mutex::default() })
-    }
-
     /// What the module of `machine` would be given now.
     fn wanted(&self, machine: &project::Machine) -> Result<Inputs> {
         Inputs::of(&self.root.kind, &self.root.context.project, machine)
@@ -65,13 +49,13 @@ impl Modules {
     /// None for a machine that is half made, or that the cloud no longer has.
     async fn found(&self, machine: &Machine) -> Result<Option<Instance>> {
         let (Some(made), kind) = (&machine.made, &self.root.kind) else { return Ok(None) };
-        let power = match self.sighting(&machine.name).await? {
-            None if kind.cloud().is_some() => return Ok(None),
+        let power = match self.is_running(&machine.name).await? {
+            None if kind.cloud.is_some() => return Ok(None),
             Some(false) => Power::Stopped,
             _ => Power::Running,
         };
         let mut pending = Vec::new();
-        if let Some(wanted) = self.root.context.project.machines().iter().find(|it| it.name == machine.name) {
+        if let Some(wanted) = self.root.context.machine(&machine.name) {
             pending = made.inputs.pending(&self.wanted(wanted)?, kind);
         }
         if machine.inputs != made.inputs {
@@ -93,8 +77,7 @@ impl Modules {
 
     /// What is wrong with the user's module, or with our call of it.
     async fn check_module(&self) -> Result<Vec<Finding>> {
-        let Context { project, name, .. } = &self.root.context;
-        let source = project.locate(&path!["providers", name, "source"]);
+        let (project, source) = (&self.root.context.project, self.root.context.locate(&["source"]));
         let mut findings = self.root.unopened().await?.0.validate().await?;
         findings.retain(Finding::is_error);
         if findings.is_empty() {
@@ -111,13 +94,12 @@ impl Modules {
     }
 
     async fn check_network(&self, cloud: &project::CloudProvider) -> Result<Option<Finding>> {
-        let Context { project, name, .. } = &self.root.context;
         let made = self.find(NETWORK).await?.and_then(|record| record.network().cloned());
         Ok(made.filter(|made| made.subnet != cloud.subnet_or_default() || made.region != cloud.region).map(|made| {
             let message = format!("the machines' network is {} in {}, and cannot change", made.subnet, made.region);
             Finding::error("project-file", message)
                 .hint("change it back, or run `hullwright destroy` first")
-                .at(project.locate(&path!["providers", name]))
+                .at(self.root.context.locate(&[]))
         }))
     }
 }
@@ -125,7 +107,7 @@ impl Modules {
 #[async_trait::async_trait(?Send)]
 impl Provider for Modules {
     fn capabilities(&self) -> Capabilities {
-        match self.root.kind.cloud() {
+        match self.root.kind.cloud {
             Some(_) => Capabilities { resize: Impact::Reboot, filters_ports: true, ..Default::default() },
             // A module may well ignore a new size and report success, so only a new machine is sure to have it.
             None => {
@@ -134,34 +116,30 @@ impl Provider for Modules {
         }
     }
 
-    fn check_host(&self) -> Vec<Finding> {
-        Vec::new()
-    }
-
     async fn check_project(&self) -> Result<Vec<Finding>> {
-        let Context { project, name, .. } = &self.root.context;
-        if self.root.kind.cloud().is_some_and(|cloud| cloud.admin_from.is_none()) {
+        let (project, kind) = (&self.root.context.project, &self.root.kind);
+        if kind.cloud.as_ref().is_some_and(|cloud| cloud.settings.admin_from.is_none()) {
             let finding = Finding::error("project-file", "`adminFrom` is missing, so nobody could reach the machines")
                 .hint("list your public address, as in `adminFrom: [192.0.2.1/32]`");
-            return Ok(vec![finding.at(project.locate(&path!["providers", name]))]);
+            return Ok(vec![finding.at(self.root.context.locate(&[]))]);
         }
         let unfit = |machine: &project::Machine| {
             let finding = Finding::error("project-file", format!("{:#}", self.wanted(machine).err()?));
             Some(finding.at(project.locate(&path!["machines", &machine.pool])))
         };
         let mut findings: Vec<_> = project.machines().iter().filter_map(unfit).collect();
-        findings.extend(limits::oversized(&self.root.kind, project));
+        findings.extend(kind.cloud.iter().flat_map(|cloud| limits::oversized(cloud, project)));
         findings.dedup();
-        match &self.root.kind {
-            Kind::Module(_) => findings.extend(self.check_module().await?),
-            Kind::Aws(cloud) | Kind::Azure(cloud) => findings.extend(self.check_network(cloud).await?),
-            Kind::Maas(_) => {
-                // This reads the key and fetches the provider.
-                self.root.tofu().await?;
-                for name in self.abandoned(&self.records(&self.root.names().await?).await?).await? {
-                    let message = format!("{name} was left half made, and may still hold a MAAS machine");
-                    findings.push(Finding::warning("machine-state", message).hint(self.way_to_drop(&name)));
-                }
+        if let Some(cloud) = &kind.cloud {
+            findings.extend(self.check_network(&cloud.settings).await?);
+        } else if kind.user_module.is_some() {
+            findings.extend(self.check_module().await?);
+        } else if let Some(lender) = kind.lender {
+            // This reads the key and fetches the provider.
+            self.root.tofu().await?;
+            for name in self.abandoned(&self.records(&self.root.names().await?).await?).await? {
+                let message = format!("{name} was left half made, and may still hold a {lender} machine");
+                findings.push(Finding::warning("machine-state", message).hint(self.way_to_drop(&name, lender)));
             }
         }
         Ok(findings)
@@ -191,7 +169,7 @@ impl Provider for Modules {
         self.require_states(&recorded).await?;
         let has_network = records.iter().filter_map(Record::network).any(|network| network.made.is_some());
         let leftovers = self.sweepable(&records).await?;
-        let site = match (names.is_empty(), has_network || self.root.kind.cloud().is_none()) {
+        let site = match (names.is_empty(), has_network || self.root.kind.cloud.is_none()) {
             (true, _) => Site::Absent,
             _ if !leftovers.is_empty() => Site::with_leftovers(&leftovers),
             (false, true) => Site::Ready,
@@ -202,7 +180,7 @@ impl Provider for Modules {
 
     async fn clusters(&self) -> Result<Vec<String>> {
         let mut ids: BTreeSet<_> = self.root.listed().await?.into_iter().map(|(cluster, _)| cluster).collect();
-        ids.extend(self.survey().await?.iter().flat_map(|survey| &survey.machines).map(|seen| seen.cluster.clone()));
+        ids.extend(self.listing().await?.iter().flat_map(|listing| &listing.machines).map(|seen| seen.cluster.clone()));
         Ok(ids.into_iter().filter(|id| !id.is_empty()).collect())
     }
 

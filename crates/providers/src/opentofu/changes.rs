@@ -12,16 +12,15 @@ use tofu::{Applied, Goal, Plan, Tofu};
 
 use super::Modules;
 use super::inputs::Inputs;
-use super::kind::Kind;
-use super::reach::Claim;
+use super::kind::Start;
+use super::reach::Addresses;
 use super::record::{Machine, Made, Network, Part, Record};
 use super::root::{NETWORK, seed_file};
-use crate::cloud_init::first_boot;
-use crate::{Context, Seed, UserData};
+use crate::cloud_init::{Seed, first_boot};
+use crate::{Context, UserData};
 
-const BOOT_LIMIT: Duration = Duration::from_secs(600);
 /// After a provisioner has failed, a machine that is not there yet is unlikely to come.
-const DOUBTFUL_BOOT_LIMIT: Duration = Duration::from_secs(30);
+const LIMIT_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
 impl Modules {
     /// tofu in the workspace `name`, which is to hold `part`.
@@ -31,8 +30,7 @@ impl Modules {
     }
 
     fn inputs(&self, name: &str) -> Result<Inputs> {
-        let machine = self.root.context.project.machines().iter().find(|machine| machine.name == name);
-        self.wanted(machine.with_context(|| format!("the project has no machine {name}"))?)
+        self.wanted(self.root.context.machine(name).with_context(|| format!("the project has no machine {name}"))?)
     }
 
     /// The record of `name`, if it has one.
@@ -51,7 +49,7 @@ impl Modules {
     }
 
     pub(super) async fn make_network(&self, progress: &Progress) -> Result<()> {
-        let (Some(cloud), Context { project, owner, .. }) = (self.root.kind.cloud(), &self.root.context) else {
+        let (Some(cloud), Context { project, owner, .. }) = (&self.root.kind.cloud, &self.root.context) else {
             return Ok(());
         };
         if self.network().await?.is_some() {
@@ -59,13 +57,18 @@ impl Modules {
         }
         let network = Network {
             name: format!("{}-{}-{}", owner.project, owner.environment, owner.cluster),
-            region: cloud.region.clone(),
-            subnet: cloud.subnet_or_default(),
+            region: cloud.settings.region.clone(),
+            subnet: cloud.settings.subnet_or_default(),
             pods: project.spec.kubernetes.pods(),
             made: None,
         };
         let tofu = self.tofu_for(NETWORK, Part::Network(network.clone())).await?;
-        let made = tofu.reach(Goal::Apply, progress).await?.outputs.remove("network").and_then(|output| output.value);
+        let made = tofu
+            .apply_without_plan(Goal::Apply, progress)
+            .await?
+            .outputs
+            .remove("network")
+            .and_then(|output| output.value);
         self.confirm(NETWORK, Part::Network(Network { made, ..network })).await
     }
 
@@ -83,17 +86,17 @@ impl Modules {
                 return Ok(found);
             }
             progress.say("removing what is left of an earlier one");
-            let was_sighted = self.sighting(name).await?.is_some();
+            let was_listed = self.is_running(name).await?.is_some();
             self.destroy(name, &record, progress).await?;
-            if was_sighted {
+            if was_listed {
                 // What the cloud listed need not be what the state held.
-                *self.survey.lock().await = None;
+                *self.listing.lock().await = None;
             }
         }
-        if self.sighting(name).await?.is_some() {
+        if self.is_running(name).await?.is_some() {
             bail!(self.missing_state(name));
         }
-        let network = match kind.cloud() {
+        let network = match kind.cloud {
             Some(_) => self.network().await?.context("the machines' network is missing")?,
             None => Value::Null,
         };
@@ -108,29 +111,28 @@ impl Modules {
             inputs: self.inputs(name)?,
             made: None,
         };
-        let is_foreign_module = matches!(kind, Kind::Module(_));
-        let text =
-            if is_foreign_module { first_boot::mapping(&seed, tags)? } else { first_boot::archive(&seed, tags)? };
+        let is_user_module = kind.user_module.is_some();
+        let text = if is_user_module { first_boot::mapping(&seed, tags)? } else { first_boot::archive(seed, tags) };
         let tofu = self.tofu_for(name, Part::Machine(machine.clone().into())).await?;
         self.root.write_seed(name, Some(&text))?;
-        let applied = match is_foreign_module {
-            true => self.run_foreign_module(name, &tofu, progress).await,
-            false => tofu.reach(Goal::Apply, progress).await,
+        let applied = match is_user_module {
+            true => self.run_user_module(name, &tofu, progress).await,
+            false => tofu.apply_without_plan(Goal::Apply, progress).await,
         };
         self.root.write_seed(name, None)?;
         let applied = applied?;
         let made = self.verify(tags, &machine.inputs, &applied, progress).await?;
-        tofu.accept(&applied).await?;
+        tofu.untaint(&applied).await?;
         self.finish(Machine { made: Some(made), ..machine }).await
     }
 
-    async fn run_foreign_module(&self, name: &str, tofu: &Tofu, progress: &Progress) -> Result<Applied> {
+    async fn run_user_module(&self, name: &str, tofu: &Tofu, progress: &Progress) -> Result<Applied> {
         let plan = plan(tofu, progress).await?;
         // A module that knows the address beforehand lets us look whether the machine is there already.
-        if let Ok((given, _)) = Claim::of(&plan.outputs)?.answering().await {
+        if let Ok((given, _)) = Addresses::of(&plan.outputs)?.answering().await {
             bail!(self.missing_state(&format!("{name}, though SSH answers at {given}")));
         }
-        tofu.apply_warily(&plan, progress).await
+        tofu.apply_and_taint(&plan, progress).await
     }
 
     pub(super) async fn change(&self, tags: &Tags, progress: &Progress) -> Result<Instance> {
@@ -139,12 +141,12 @@ impl Modules {
         let (made, had) =
             had.and_then(|had| Some((had.made.clone()?, had))).with_context(|| format!("{name} does not exist"))?;
         let inputs = self.inputs(name)?;
-        let is_stopped = self.sighting(name).await? == Some(false);
-        ensure!(
-            !is_stopped || matches!(kind, Kind::Aws(_)),
-            "{name} is stopped, and OpenTofu cannot start it: use `az vm start`"
-        );
-        let needs_module = kind.cloud().is_some() && (is_stopped || inputs != made.inputs || inputs != had.inputs);
+        let is_stopped = self.is_running(name).await? == Some(false);
+        let start = kind.cloud.as_ref().map(|cloud| &cloud.start);
+        if let (true, Some(Start::Command(command))) = (is_stopped, start) {
+            bail!("{name} is stopped, and OpenTofu cannot start it: use `{command}`");
+        }
+        let needs_module = kind.cloud.is_some() && (is_stopped || inputs != made.inputs || inputs != had.inputs);
         let renewed = made.inputs.clone().renewed(&inputs, kind);
         if !needs_module && made.tags == *tags && renewed == made.inputs {
             return self.found(&had).await?.with_context(|| format!("{name} no longer exists"));
@@ -158,7 +160,8 @@ impl Modules {
         let tofu = self.tofu_for(name, Part::Machine(machine.clone().into())).await?;
         let plan = plan(&tofu, progress).await?;
         let mut losses = plan.changes.iter().filter(|change| change.is_destructive());
-        if let Some(loss) = losses.find(|loss| !loss.address.contains(".aws_ec2_instance_state.")) {
+        if let Some(loss) = losses.find(|loss| !matches!(start, Some(Start::Resource(it)) if loss.address.contains(it)))
+        {
             bail!("this was planned as a change in place, but OpenTofu would {loss}; nothing was changed");
         }
         let made = self.verify(tags, &machine.inputs, &tofu.apply(&plan, progress).await?, progress).await?;
@@ -167,15 +170,14 @@ impl Modules {
 
     /// Our own modules are believed, because the cloud's API has answered for them. Of others we trust no exit status.
     async fn verify(&self, tags: &Tags, inputs: &Inputs, applied: &Applied, progress: &Progress) -> Result<Made> {
-        let claim = Claim::of(&applied.outputs)?;
-        let reached = match &self.root.kind {
-            Kind::Module(module) => {
-                let limit = module.timeout.map_or(BOOT_LIMIT, |timeout| timeout.0);
-                let is_doubtful = !applied.failed_provisioners.is_empty();
-                progress.say(format!("looking for the machine at {}", claim.addresses.join(" or ")));
-                claim.await_answer(if is_doubtful { limit.min(DOUBTFUL_BOOT_LIMIT) } else { limit }).await
+        let given = Addresses::of(&applied.outputs)?;
+        let reached = match &self.root.kind.user_module {
+            Some(module) => {
+                let most = if applied.failed_provisioners.is_empty() { Duration::MAX } else { LIMIT_AFTER_FAILURE };
+                progress.say(format!("looking for the machine at {}", given.addresses.join(" or ")));
+                given.await_answer(module.boot_limit.min(most)).await
             }
-            _ => (claim.addresses.iter().find_map(|given| Some((given.clone(), given.parse().ok()?))))
+            None => (given.addresses.iter().find_map(|it| Some((it.clone(), it.parse().ok()?))))
                 .context("it gave no IPv4 address"),
         };
         let (reached_as, address) = reached.map_err(|why| {
@@ -186,7 +188,7 @@ impl Modules {
                 tags.name
             )
         })?;
-        Ok(Made { tags: tags.clone(), inputs: inputs.clone(), reached_as, address, internal: claim.internal })
+        Ok(Made { tags: tags.clone(), inputs: inputs.clone(), reached_as, address, internal: given.internal })
     }
 
     async fn finish(&self, machine: Machine) -> Result<Instance> {

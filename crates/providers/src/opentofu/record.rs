@@ -22,7 +22,8 @@ pub(super) struct Record {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "part", rename_all = "lowercase")]
 pub(super) enum Part {
-    Survey,
+    #[serde(rename = "survey")]
+    Listing,
     Network(Network),
     Machine(Box<Machine>),
 }
@@ -61,6 +62,21 @@ pub(super) struct Made {
     pub reached_as: String,
     pub address: Ipv4Addr,
     pub internal: Option<Ipv4Addr>,
+}
+
+/// What a cloud itself says.
+#[derive(Debug, Deserialize)]
+pub(super) struct Listing {
+    pub place: String,
+    /// Those that carry the project's and environment's names.
+    pub machines: Vec<Listed>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Listed {
+    pub name: String,
+    pub cluster: String,
+    pub running: bool,
 }
 
 impl Record {

@@ -7,43 +7,42 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use programs::{Host, NODE_ARCHITECTURES, Script};
+use serde::de::DeserializeOwned;
 
-use super::roster::{Claim, Roster, decode};
+use super::records::{Claim, HostList, decode};
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Survey {
+pub(super) struct HostFacts {
     pub claim: Option<Claim>,
-    pub roster: Option<Roster>,
+    pub host_list: Option<HostList>,
     /// The seconds by which its clock is at least ahead of ours; behind, if negative.
     pub skew: i64,
     lines: BTreeMap<String, Vec<String>>,
 }
 
-impl Survey {
+impl HostFacts {
     pub async fn of(host: &Host) -> Result<Self> {
         let now = || jiff::Timestamp::now().as_second();
-        let (script, asked) = (Script::new(&[include_str!("survey.sh")]).call("preflight_facts", &[]), now());
+        let (script, asked) = (Script::new(&[include_str!("facts.sh")]).call("preflight_facts", &[]), now());
         let lines = host.run("inspect the host", &script, Duration::from_secs(60)).await?;
         Self::parse(&lines, asked, now())
     }
 
     /// Reads what the script printed at some time between `asked` and `answered`.
     pub fn parse(lines: &str, asked: i64, answered: i64) -> Result<Self> {
-        let mut survey = Self::default();
+        let mut facts = Self::default();
         for (name, value) in lines.lines().filter_map(|line| line.split_once(' ')) {
-            survey.lines.entry(name.to_owned()).or_default().push(value.trim().to_owned());
+            facts.lines.entry(name.to_owned()).or_default().push(value.trim().to_owned());
         }
-        survey.claim =
-            survey.all("claim").first().map(|text| decode(text)).transpose().context("cannot read its claim")?;
-        survey.roster = survey
-            .all("roster")
-            .first()
-            .map(|text| decode(text))
-            .transpose()
-            .context("cannot read its list of hosts")?;
-        let clock: i64 = survey.number("clock").context("it gave no answer; does its account have a shell?")?;
-        survey.skew = clock.saturating_sub(clock.clamp(asked.min(answered), answered));
-        Ok(survey)
+        facts.claim = facts.record("claim").context("cannot read its claim")?;
+        facts.host_list = facts.record("roster").context("cannot read its list of hosts")?;
+        let clock: i64 = facts.number("clock").context("it gave no answer; does its account have a shell?")?;
+        facts.skew = clock.saturating_sub(clock.clamp(asked.min(answered), answered));
+        Ok(facts)
+    }
+
+    fn record<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.all(name).first().map(|text| decode(text)).transpose()
     }
 
     pub fn all(&self, name: &str) -> &[String] {

@@ -1,43 +1,18 @@
 //! What a machine's module is given, and what a change of it costs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result};
 use ipnet::Ipv4Net;
 use model::{API_PORT, Impact, Pending};
-use project::{Bytes, Machine, Port, Project, Role, SecretRef};
+use project::{Bytes, Machine, Port, Project, Role};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::kind::Kind;
+use super::kind::{Kind, Size};
+use crate::provider::pending_changes;
 
 pub(super) const SSH_PORT: u16 = 22;
 const GIB: u64 = 1 << 30;
-/// The default in `hcl/azure/machine.tf`.
-const AZURE_IMAGE: &str = "Debian:debian-13:13-gen2:latest";
-
-/// Name, cores and GiB of memory, cheapest first.
-type Sizes = [(&'static str, u32, u64); 8];
-const AWS_SIZES: Sizes = [
-    ("t3.small", 2, 2),
-    ("t3.medium", 2, 4),
-    ("t3.large", 2, 8),
-    ("t3.xlarge", 4, 16),
-    ("t3.2xlarge", 8, 32),
-    ("m6i.4xlarge", 16, 64),
-    ("m6i.8xlarge", 32, 128),
-    ("m6i.16xlarge", 64, 256),
-];
-const AZURE_SIZES: Sizes = [
-    ("Standard_B2ls_v2", 2, 4),
-    ("Standard_B2s_v2", 2, 8),
-    ("Standard_B4ls_v2", 4, 8),
-    ("Standard_B4s_v2", 4, 16),
-    ("Standard_B8s_v2", 8, 32),
-    ("Standard_D16s_v5", 16, 64),
-    ("Standard_D32s_v5", 32, 128),
-    ("Standard_D64s_v5", 64, 256),
-];
 
 /// One opening in a firewall.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,21 +40,18 @@ pub(super) struct Inputs {
 impl Inputs {
     pub fn of(kind: &Kind, project: &Project, machine: &Machine) -> Result<Self> {
         let pool = &project.spec.machines[&machine.pool];
-        let sizes = match kind {
-            Kind::Aws(_) => Some(&AWS_SIZES),
-            Kind::Azure(_) => Some(&AZURE_SIZES),
-            Kind::Maas(_) | Kind::Module(_) => None,
-        };
-        let admin_from = kind.cloud().map(|cloud| cloud.admin_from.clone().unwrap_or_default());
+        let admin_from = kind.cloud.as_ref().map(|cloud| cloud.settings.admin_from.clone().unwrap_or_default());
+        let mut variant = kind.variant.clone();
+        variant.sort_all_objects();
         Ok(Self {
             description: format!("Kubernetes {} of {}", machine.role, project.spec.name),
             cores: machine.cores,
             memory_mib: machine.memory.div_ceil(1 << 20),
-            size: sizes.map(|sizes| smallest(sizes, machine)).transpose()?,
+            size: kind.cloud.as_ref().map(|cloud| smallest(cloud.sizes, machine)).transpose()?,
             disk_gib: pool.disk_or_default().div_ceil(GIB),
             image: pool.image.clone(),
             ports: rules(pool.ports.as_deref().unwrap_or_default(), machine.role, admin_from),
-            variant: variant(kind),
+            variant: engine::sha256(variant.to_string()),
         })
     }
 
@@ -90,17 +62,14 @@ impl Inputs {
 
     /// What stands between a machine that has these inputs and `wanted`, but for its cores and memory.
     pub fn pending(&self, wanted: &Self, kind: &Kind) -> Vec<Pending> {
-        let (disk_impact, note) = match kind {
-            Kind::Aws(_) if wanted.disk_gib > self.disk_gib => (Impact::InPlace, ", usable after its next boot"),
-            Kind::Azure(_) if wanted.disk_gib > self.disk_gib => (Impact::Reboot, ""),
-            _ => (Impact::Replace, ""),
-        };
+        let growth = kind.cloud.as_ref().filter(|_| wanted.disk_gib > self.disk_gib).map(|cloud| cloud.disk_growth);
+        let (disk_impact, note) = growth.unwrap_or((Impact::Replace, ""));
         let disk =
             format!("its disk goes from {} to {}{note}", Bytes(self.disk_gib * GIB), Bytes(wanted.disk_gib * GIB));
-        let default_image = matches!(kind, Kind::Azure(_)).then_some(AZURE_IMAGE);
+        let default_image = kind.cloud.as_ref().and_then(|cloud| cloud.default_image);
         let image = |inputs: &Self| inputs.image.as_deref().or(default_image).map(str::to_owned);
         let (other_variant, is_as_written) = (self.variant != wanted.variant, self.variant == written_variant(kind));
-        let changes = [
+        pending_changes([
             (self.disk_gib != wanted.disk_gib, disk_impact, disk.as_str()),
             (image(self) != image(wanted), Impact::Replace, "its image changes"),
             (other_variant && !is_as_written, Impact::Replace, "its provider's settings change"),
@@ -109,39 +78,16 @@ impl Inputs {
                 Impact::InPlace,
                 "its record gets a new digest of its provider's settings",
             ),
-            (self.ports != wanted.ports && kind.cloud().is_some(), Impact::InPlace, "its firewall changes"),
-        ];
-        let due = changes.into_iter().filter(|(differs, ..)| *differs);
-        due.map(|(_, impact, reason)| Pending { impact, reason: reason.to_owned() }).collect()
+            (self.ports != wanted.ports && kind.cloud.is_some(), Impact::InPlace, "its firewall changes"),
+        ])
     }
 }
 
-/// The same in any order, and wherever a secret comes from: another value of one replaces nothing either.
-fn variant(kind: &Kind) -> String {
-    let mut settings = match kind {
-        Kind::Aws(_) | Kind::Azure(_) => Value::Null,
-        Kind::Maas(maas) => json!([maas.pool, maas.zone, BTreeSet::from_iter(&maas.tags)]),
-        Kind::Module(module) => {
-            let is_secret = |value: &Value| value.is_object() && SecretRef::deserialize(value).is_ok();
-            let mask = |value: &Value| if is_secret(value) { json!({"env": ""}) } else { value.clone() };
-            module.vars.0.iter().map(|(name, value)| (name, mask(value))).collect()
-        }
-    };
-    settings.sort_all_objects();
-    engine::sha256(settings.to_string())
-}
-
-/// What older records have in its place.
 fn written_variant(kind: &Kind) -> String {
-    let settings = match kind {
-        Kind::Aws(_) | Kind::Azure(_) => Value::Null,
-        Kind::Maas(maas) => json!([maas.pool, maas.zone, maas.tags]),
-        Kind::Module(module) => json!(module.vars.0.iter().collect::<BTreeMap<_, _>>()),
-    };
-    engine::sha256(settings.to_string())
+    engine::sha256(kind.written_variant.to_string())
 }
 
-fn smallest(sizes: &Sizes, machine: &Machine) -> Result<String> {
+fn smallest(sizes: &[Size], machine: &Machine) -> Result<String> {
     let fit = sizes.iter().find(|(_, cores, memory)| *cores >= machine.cores && memory * GIB >= machine.memory);
     let (name, cores, memory) = sizes[sizes.len() - 1];
     let fit = fit.with_context(|| format!("the largest size here, {name}, has {cores} cores and {memory}GiB"))?;
@@ -173,6 +119,8 @@ mod tests {
 
     use super::*;
 
+    const AZURE_IMAGE: &str = "Debian:debian-13:13-gen2:latest";
+
     fn ranges() -> impl Strategy<Value = Vec<Ipv4Net>> {
         let range =
             (any::<u8>(), 24u8..28).prop_map(|(last, size)| Ipv4Net::new_assert([192, 0, 2, last].into(), size));
@@ -184,9 +132,9 @@ mod tests {
             let text = format!("version: 1\nname: lab\n{provider}").replace("EDIT", edit);
             let project = Project::parse("/".into(), &text, &Default::default()).unwrap();
             let kind = match project.spec.provider("it").unwrap() {
-                project::Provider::Azure(cloud) => Kind::Azure(*cloud),
-                project::Provider::Maas(maas) => Kind::Maas(*maas),
-                project::Provider::Module(module) => Kind::Module(*module),
+                project::Provider::Azure(cloud) => crate::azure::kind(*cloud),
+                project::Provider::Maas(maas) => crate::maas::kind(*maas),
+                project::Provider::Module(module) => crate::module::kind(*module),
                 _ => unreachable!(),
             };
             let inputs = Inputs::of(&kind, &project, &project.machines()[0]).unwrap();
@@ -214,7 +162,7 @@ mod tests {
             assert_eq!(pending(project, [had, same]), [], "{same}");
             assert_eq!(pending(project, [had, other])[0].impact, Impact::Replace, "{other}");
         }
-        assert!(include_str!("hcl/azure/machine.tf").contains(AZURE_IMAGE));
+        assert!(include_str!("../azure/machine.tf").contains(AZURE_IMAGE));
     }
 
     proptest! {

@@ -1,6 +1,6 @@
 //! The root module in the state folder. The network and each machine are a workspace of it, with a state of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use engine::Refusal;
@@ -44,12 +44,25 @@ impl Root {
         system::write_atomically(&path, content)
     }
 
+    fn write_module(&self, folder: &Path) -> Result<()> {
+        let Kind { files, cloud, user_module, backend, .. } = &self.kind;
+        if let Some(module) = user_module {
+            self.write("main.tf", &(module.call)(&self.context, folder)?)?;
+        }
+        files.iter().try_for_each(|(file, text)| self.write(file, text))?;
+        let parts = if cloud.is_some() { include_str!("hcl/cloud.tf") } else { include_str!("hcl/no-parts.tf") };
+        self.write("parts.tf", parts)?;
+        self.write("record.tf", include_str!("hcl/record.tf"))?;
+        let backend = backend.as_ref().map_or(json!({}), |it| json!({"terraform": {"backend": {&it.kind: {}}}}));
+        self.write("backend.tf.json", &backend.to_string())
+    }
+
     /// Writes the module, and runs nothing.
     pub async fn unopened(&self) -> Result<&(Tofu, Value)> {
         let open = || async {
             let Context { project, programs, state, owner, .. } = &self.context;
             let folder = state.folder(FOLDER)?;
-            self.kind.files(&self.context, &folder)?.iter().try_for_each(|(file, text)| self.write(file, text))?;
+            self.write_module(&folder)?;
 
             let mut module = Module { root: project.root.clone(), folder, ..Default::default() };
             if std::env::var_os(PLUGIN_CACHE).is_none() {
@@ -58,33 +71,32 @@ impl Root {
                 fs_err::create_dir_all(&cache)?;
                 module.env.insert(PLUGIN_CACHE.to_owned(), cache.display().to_string());
             }
-            for (name, value) in values::read(self.kind.env(), &self.context).await? {
+            for (name, value) in values::read(&self.kind.env.0, &self.context).await? {
                 module.env.insert(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
             }
-            if let Kind::Maas(maas) = &self.kind {
-                module.env.insert(
-                    "MAAS_API_KEY".to_owned(),
-                    checkout::read_secret(&maas.key, project, programs).await.context("cannot read the MAAS key")?,
-                );
+            if let Some((variable, secret, what)) = &self.kind.credential {
+                let value = checkout::read_secret(secret, project, programs).await;
+                module.env.insert((*variable).to_owned(), value.with_context(|| format!("cannot read {what}"))?);
             }
-            if let Some(backend) = self.kind.backend() {
-                module.backend_config = values::read(&backend.config, &self.context).await?;
+            if let Some(backend) = &self.kind.backend {
+                module.backend_config = values::read(&backend.config.0, &self.context).await?;
             }
-            let settings = self.kind.settings(&self.context).await?;
+            let settings =
+                values::read(self.kind.settings.as_object().into_iter().flatten(), &self.context).await?.into();
             module.vars =
-                variables(&Record { owner: owner.clone(), place: String::new(), part: Part::Survey }, &settings);
+                variables(&Record { owner: owner.clone(), place: String::new(), part: Part::Listing }, &settings);
             Ok((Tofu::new(module, state, FOLDER, programs).await?, settings))
         };
         self.opened.get_or_try_init(open).await
     }
 
-    /// tofu in the default workspace, where a plan is a survey.
+    /// tofu in the default workspace, where a plan lists a cloud's machines.
     pub async fn tofu(&self) -> Result<&Tofu> {
         let (tofu, _) = self.unopened().await?;
         let init = || async {
             self.require_moved_states()?;
             let progress = self.context.events.progress(format!("provider/{}", self.context.name));
-            if self.kind.cloud().is_some() {
+            if self.kind.cloud.is_some() {
                 progress.say("preparing OpenTofu and its provider");
             }
             tofu.init().await?.iter().for_each(|warning| progress.say(format!("warning: {}", warning.message)));
@@ -100,7 +112,7 @@ impl Root {
         let has_state = |workspace: fs_err::DirEntry| {
             workspace.path().join("terraform.tfstate").metadata().is_ok_and(|state| state.len() > 0)
         };
-        if self.kind.backend().is_none() || !workspaces.any(has_state) {
+        if self.kind.backend.is_none() || !workspaces.any(has_state) {
             return Ok(());
         }
         let hint = format!(
@@ -126,7 +138,7 @@ impl Root {
 
     /// The cluster id and name of every part that has a workspace in this project and environment.
     pub async fn listed(&self) -> Result<Vec<(String, String)>> {
-        if self.kind.backend().is_none() && !self.path(LOCAL_STATES).exists() {
+        if self.kind.backend.is_none() && !self.path(LOCAL_STATES).exists() {
             return Ok(Vec::new());
         }
         let owner = &self.context.owner;

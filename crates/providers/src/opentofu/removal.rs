@@ -2,18 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use engine::Progress;
 use model::ResourceAction;
+use programs::Script;
 use tofu::{Applied, Goal, Tofu};
 
 use super::changes::failures;
-use super::kind::Kind;
 use super::record::{Machine, Made, Record};
 use super::{Modules, reach};
 
-/// How the resources end that are a machine itself.
-const INSTANCES: [&str; 3] = ["aws_instance.main", "azurerm_linux_virtual_machine.main", "maas_instance.main"];
 const SHRED_LIMIT: Duration = Duration::from_secs(600);
 
 impl Modules {
@@ -24,7 +22,7 @@ impl Modules {
         }
         let Some(record) = self.root.record(name).await? else { return self.root.remove(name).await };
         self.require_place(&record).await?;
-        if let Some(machine) = record.machine().filter(|_| self.root.kind.cloud().is_none()) {
+        if let Some(machine) = record.machine().filter(|_| self.root.kind.cloud.is_none()) {
             // Without its keys, a machine that then stays is of no use.
             self.rehearse_removal(name, &record).await?;
             self.shred_keys(machine, progress).await?;
@@ -40,9 +38,9 @@ impl Modules {
         }
     }
 
-    /// Fails for a `prevent_destroy`, or a back end that refuses us. A cloud has answered the survey, and has none.
+    /// Fails for a `prevent_destroy`, or an API that refuses us. A cloud has listed its machines, and has none.
     pub(super) async fn rehearse_removal(&self, name: &str, record: &Record) -> Result<()> {
-        if self.root.kind.cloud().is_none() && record.machine().is_some_and(|machine| machine.made.is_some()) {
+        if self.root.kind.cloud.is_none() && record.machine().is_some_and(|machine| machine.made.is_some()) {
             let tofu = self.root.part(name, record).await?;
             self.root.write_seed(name, None)?;
             tofu.plan(Goal::Destroy).await?;
@@ -54,8 +52,8 @@ impl Modules {
     async fn shred_keys(&self, machine: &Machine, progress: &Progress) -> Result<()> {
         let Some(found) = self.found(machine).await? else { return Ok(()) };
         let host = self.root.context.keys.host(&found);
-        let script = programs::Script::new(&[include_str!("../shred.sh")]).call("shred_keys", &[]);
-        let shredded = match reach::greets(host.address).await {
+        let script = Script::new(&[include_str!("../shred.sh")]).call("shred_keys", &[]);
+        let shredded = match reach::sends_ssh_banner(host.address).await {
             true => host.run("overwrite the cluster's keys", &script, SHRED_LIMIT).await.map(drop),
             false => Err(anyhow::anyhow!("SSH does not answer at {}", host.address)),
         };
@@ -71,21 +69,23 @@ impl Modules {
         let tofu = self.root.part(name, record).await?;
         self.root.write_seed(name, None)?;
         let is_made = record.machine().is_some_and(|machine| machine.made.is_some());
-        let may_be_anothers = !is_made && matches!(self.root.kind, Kind::Maas(_));
+        let lender = self.root.kind.lender;
         // Such a machine was in no plan, so nobody has approved its loss.
-        let has_vanished = is_made && self.root.kind.cloud().is_some() && self.sighting(name).await?.is_none();
-        let applied = if may_be_anothers || has_vanished {
+        let has_vanished = is_made && self.root.kind.cloud.is_some() && self.is_running(name).await?.is_none();
+        let applied = if (lender.is_some() && !is_made) || has_vanished {
             let plan = tofu.plan(Goal::Destroy).await?;
-            if plan.changes.iter().any(|change| INSTANCES.iter().any(|end| change.address.ends_with(end))) {
-                ensure!(!may_be_anothers, self.unsafe_release(name));
+            if plan.changes.iter().any(|change| change.address.ends_with(self.root.kind.instance)) {
+                if let Some(lender) = lender {
+                    bail!(self.unsafe_release(name, lender));
+                }
                 bail!("{name} exists, but has lost its `hullwright-` tags: put them back");
             }
             tofu.apply(&plan, progress).await?
         } else {
-            if matches!(self.root.kind, Kind::Maas(_)) {
+            if lender.is_some() {
                 update_in_place(&tofu, progress).await?;
             }
-            tofu.reach(Goal::Destroy, progress).await?
+            tofu.apply_without_plan(Goal::Destroy, progress).await?
         };
         self.note(name, false).await?;
         Ok(applied)

@@ -2,64 +2,43 @@
 
 use anyhow::{Context as _, Result};
 use engine::Refusal;
-use serde::Deserialize;
 use serde_json::json;
 use tofu::Goal;
 use tokio::sync::MutexGuard;
 
 use super::Modules;
-use super::kind::Kind;
-use super::record::Record;
+use super::record::{Listed, Listing, Record};
 use super::root::FOLDER;
 
 /// Holds a file for each machine that was made from here, which says where its state went.
 const MADE: &str = "made";
 const RULE: &str = "machine-state";
 
-/// What a cloud itself says.
-#[derive(Debug, Deserialize)]
-pub(super) struct Survey {
-    pub place: String,
-    /// Those that carry the project's and environment's names.
-    pub machines: Vec<Sighting>,
-}
-
-#[derive(Debug, Deserialize)]
-pub(super) struct Sighting {
-    pub name: String,
-    pub cluster: String,
-    pub running: bool,
-}
-
 impl Modules {
-    /// None where the back end cannot list its machines. It takes a while, so it is made once and then kept true.
-    pub(super) async fn survey(&self) -> Result<MutexGuard<'_, Option<Survey>>> {
-        let mut survey = self.survey.lock().await;
-        if survey.is_none() && self.root.kind.cloud().is_some() {
+    /// None where the provider cannot list its machines. It takes a while, so it is made once and then kept true.
+    pub(super) async fn listing(&self) -> Result<MutexGuard<'_, Option<Listing>>> {
+        let mut listing = self.listing.lock().await;
+        if listing.is_none() && self.root.kind.cloud.is_some() {
             let mut plan = self.root.tofu().await?.plan(Goal::Apply).await?;
             let said = plan.outputs.remove("survey").and_then(|output| output.value);
-            *survey = Some(serde_json::from_value(said.context("the cloud's list of machines is incomplete")?)?);
+            *listing = Some(serde_json::from_value(said.context("the cloud's list of machines is incomplete")?)?);
         }
-        Ok(survey)
+        Ok(listing)
     }
 
     /// Whether our machine `name` runs, if the cloud lists it.
-    pub(super) async fn sighting(&self, name: &str) -> Result<Option<bool>> {
-        let survey = self.survey().await?;
-        let mut all = survey.iter().flat_map(|survey| &survey.machines);
+    pub(super) async fn is_running(&self, name: &str) -> Result<Option<bool>> {
+        let listing = self.listing().await?;
+        let mut all = listing.iter().flat_map(|listing| &listing.machines);
         Ok(all.find(|seen| seen.name == name && seen.cluster == self.root.context.owner.cluster).map(|it| it.running))
     }
 
     /// Notes that the machine `name` now runs, or is gone.
     pub(super) async fn note(&self, name: &str, exists: bool) -> Result<()> {
         let (state, cluster) = (&self.root.context.state, &self.root.context.owner.cluster);
-        if let Some(Survey { machines, .. }) = &mut *self.survey.lock().await {
+        if let Some(Listing { machines, .. }) = &mut *self.listing.lock().await {
             machines.retain(|seen| seen.name != name || seen.cluster != *cluster);
-            machines.extend(exists.then(|| Sighting {
-                name: name.to_owned(),
-                cluster: cluster.clone(),
-                running: true,
-            }));
+            machines.extend(exists.then(|| Listed { name: name.to_owned(), cluster: cluster.clone(), running: true }));
         }
         let file = format!("{MADE}/{name}");
         if exists {
@@ -85,7 +64,7 @@ impl Modules {
 
     /// Where the states are. Secret references count as written, so a new password is no move.
     fn backend_id(&self) -> String {
-        self.root.kind.backend().map_or_else(String::new, |backend| {
+        self.root.kind.backend.as_ref().map_or_else(String::new, |backend| {
             let config: std::collections::BTreeMap<_, _> = backend.config.0.iter().collect();
             engine::sha256(json!([backend.kind, config]).to_string())
         })
@@ -106,10 +85,10 @@ impl Modules {
 
     /// Refuses if a machine is known to exist, and is not among those that are `recorded` in a state.
     pub(super) async fn require_states(&self, recorded: &[&str]) -> Result<()> {
-        let mut existing = match &*self.survey().await? {
+        let mut existing = match &*self.listing().await? {
             None => self.made_elsewhere()?,
-            Some(survey) => {
-                let ours = survey.machines.iter().filter(|seen| seen.cluster == self.root.context.owner.cluster);
+            Some(listing) => {
+                let ours = listing.machines.iter().filter(|seen| seen.cluster == self.root.context.owner.cluster);
                 ours.map(|seen| seen.name.clone()).collect()
             }
         };
@@ -135,13 +114,7 @@ impl Modules {
 
     /// Where new resources would be made.
     pub(super) async fn place(&self) -> Result<String> {
-        Ok(match &self.root.kind {
-            Kind::Aws(_) | Kind::Azure(_) => {
-                self.survey().await?.as_ref().map(|survey| survey.place.clone()).unwrap_or_default()
-            }
-            Kind::Maas(maas) => format!("the MAAS at {}", without_credentials(&maas.url)),
-            Kind::Module(module) => format!("the module {}", without_credentials(&module.source)),
-        })
+        Ok(self.listing().await?.as_ref().map_or(&self.root.kind.place, |listing| &listing.place).clone())
     }
 
     /// Refuses if the provider's settings now lead somewhere else than where `record` was made.
@@ -157,14 +130,5 @@ impl Modules {
             "change it back; to move, run `hullwright destroy` first, or use another environment",
         )
         .into())
-    }
-}
-
-/// The query goes too: another `ref` is still the same module.
-fn without_credentials(address: &str) -> String {
-    let address = address.split('?').next().unwrap_or_default().trim_end_matches('/');
-    match address.split_once("://") {
-        Some((scheme, rest)) => format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()),
-        None => address.to_owned(),
     }
 }

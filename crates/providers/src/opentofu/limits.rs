@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use project::Project;
 
-use super::kind::Kind;
+use super::kind::Cloud;
 use crate::UserData;
 
 /// What our own part, with its keys, takes at least.
@@ -18,13 +18,11 @@ fn compressed(text: &str) -> usize {
     gzip.write_all(text.as_bytes()).and_then(|()| gzip.finish()).map_or(0, |bytes| bytes.len())
 }
 
-/// The pools' cloud-init files that are too large for `kind`.
-pub(super) fn oversized(kind: &Kind, project: &Project) -> Vec<Finding> {
-    let (limit, size, how): (usize, fn(&str) -> usize, _) = match kind {
-        Kind::Aws(_) => (16 << 10, compressed, " after gzip"),
-        Kind::Azure(_) => (65_535, str::len, ""),
-        Kind::Maas(_) | Kind::Module(_) => return Vec::new(),
-    };
+/// The pools' cloud-init files that are too large for `cloud`.
+pub(super) fn oversized(cloud: &Cloud, project: &Project) -> Vec<Finding> {
+    let limit = cloud.user_data_limit;
+    let (size, how): (fn(&str) -> usize, _) =
+        if cloud.compresses_user_data { (compressed, " after gzip") } else { (str::len, "") };
     let refuse = |pool: &String| {
         let userdata = UserData::of_pool(project, pool).ok()??;
         let size = size(&userdata.archived()) + OURS;

@@ -17,13 +17,13 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
 /// The root module's output `machine`.
 #[derive(Debug, Default, Deserialize)]
-pub(super) struct Claim {
+pub(super) struct Addresses {
     /// Addresses or names, best first.
     pub addresses: Vec<String>,
     pub internal: Option<Ipv4Addr>,
 }
 
-impl Claim {
+impl Addresses {
     /// Empty while the output is unknown.
     pub fn of(outputs: &Outputs) -> Result<Self> {
         let value = outputs.get("machine").and_then(|output| output.value.as_ref());
@@ -59,7 +59,7 @@ pub(super) async fn answers(address: Ipv4Addr) -> bool {
 }
 
 /// Whether what answers is an SSH server, which speaks first.
-pub(super) async fn greets(address: Ipv4Addr) -> bool {
+pub(super) async fn sends_ssh_banner(address: Ipv4Addr) -> bool {
     let greeting = async { TcpStream::connect((address, SSH_PORT)).await?.read_u8().await };
     matches!(timeout(ANSWER_LIMIT, greeting).await, Ok(Ok(_)))
 }

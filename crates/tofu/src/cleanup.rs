@@ -16,9 +16,9 @@ const SCRATCH: &str = "scratch";
 
 /// One of the users of a folder, in this process or another.
 #[derive(Debug)]
-struct Presence(File);
+struct FolderLock(File);
 
-impl Presence {
+impl FolderLock {
     fn enter(folder: &Path) -> Result<Self> {
         let handle = fs_err::File::open(folder)?.into_file();
         handle.lock_shared().with_context(|| format!("cannot lock {}", folder.display()))?;
@@ -35,12 +35,12 @@ impl Presence {
 #[derive(Debug)]
 pub(crate) struct DataDir {
     pub path: PathBuf,
-    presence: Presence,
+    lock: FolderLock,
 }
 
 impl DataDir {
     pub fn open(path: PathBuf) -> Result<Self> {
-        let data = Self { presence: Presence::enter(&path)?, path };
+        let data = Self { lock: FolderLock::enter(&path)?, path };
         fs_err::create_dir_all(data.path.join(SCRATCH))?;
         Ok(data)
     }
@@ -60,7 +60,7 @@ impl DataDir {
 
 impl Drop for DataDir {
     fn drop(&mut self) {
-        if self.presence.is_last() {
+        if self.lock.is_last() {
             let _ = fs_err::remove_dir_all(self.path.join(SCRATCH));
             let _ = fs_err::remove_file(self.path.join(BACKEND_RECORD));
         }
@@ -70,19 +70,19 @@ impl Drop for DataDir {
 /// One run of tofu in a module's folder. tofu insists on a dependency lock file there, so a module without one of
 /// its own is lent ours.
 #[derive(Debug)]
-pub(crate) struct Visit {
+pub(crate) struct ModuleRun {
     folder: PathBuf,
     kept_copy: PathBuf,
     workspace: String,
     had_workspace: bool,
     /// Whether the dependency lock file is the user's, which must stay as it is.
     pub has_own_lock_file: bool,
-    presence: Presence,
+    lock: FolderLock,
 }
 
-impl Visit {
+impl ModuleRun {
     pub fn begin(folder: &Path, workspace: &str, data: &DataDir) -> Result<Self> {
-        let presence = Presence::enter(folder)?;
+        let lock = FolderLock::enter(folder)?;
         let (lock_file, kept_copy) = (folder.join(LOCK_FILE), data.path.join(LOCK_FILE));
         let has_own_lock_file = lock_file.exists() && !is_ours(&lock_file);
         if !lock_file.exists() && kept_copy.exists() {
@@ -94,7 +94,7 @@ impl Visit {
             workspace: workspace.to_owned(),
             kept_copy,
             has_own_lock_file,
-            presence,
+            lock,
         })
     }
 
@@ -112,10 +112,10 @@ impl Visit {
     }
 }
 
-impl Drop for Visit {
+impl Drop for ModuleRun {
     fn drop(&mut self) {
         let _ = self.keep_lock_file();
-        if !self.presence.is_last() {
+        if !self.lock.is_last() {
             return;
         }
         if is_ours(&self.folder.join(LOCK_FILE)) {

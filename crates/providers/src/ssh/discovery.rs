@@ -1,4 +1,4 @@
-//! Asking every host that the project or a roster names, and telling which are the cluster's.
+//! Asking every host that the project or a host list names.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -10,15 +10,15 @@ use anyhow::{Context as _, Result};
 use checkout::from_root_or_home;
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
-use model::{Instance, Power};
-use programs::{Host, Resolved, Route, Unreachable};
+use programs::{Host, PARALLEL_HOSTS, Resolved, Route, Unreachable};
 use project::{Login, Machine, PoolHost};
 use system::{Probe, wait_until};
 use yaml::path;
 
-use super::roster::Member;
-use super::survey::Survey;
-use super::{Hosts, PARALLEL};
+use super::Hosts;
+use super::answers::{Answer, Answers, Known};
+use super::facts::HostFacts;
+use super::records::Member;
 
 /// How long a host that a stack may just have made gets to boot.
 const BOOT_LIMIT: Duration = Duration::from_secs(120);
@@ -28,58 +28,6 @@ fn boot_time_left(login: &Login) -> Duration {
     static FIRST_SILENCE: Mutex<BTreeMap<String, Instant>> = Mutex::new(BTreeMap::new());
     let mut silences = FIRST_SILENCE.lock().unwrap_or_else(PoisonError::into_inner);
     BOOT_LIMIT.saturating_sub(silences.entry(login.to_string()).or_insert_with(Instant::now).elapsed())
-}
-
-/// One host's answer.
-pub(super) struct Sighting {
-    pub login: Login,
-    pub resolved: Resolved,
-    pub answer: Result<Survey>,
-}
-
-/// A host of the cluster, and the way to it.
-#[derive(Debug, Clone)]
-pub(super) struct Known {
-    pub member: Member,
-    pub host: Host,
-}
-
-impl Known {
-    /// One that does not answer counts as on: we could not start it.
-    pub fn found(&self) -> Instance {
-        Instance::new(self.member.tags.clone(), self.member.address, Power::Running)
-    }
-}
-
-pub(super) struct Census {
-    /// By login. The project's hosts come first.
-    pub sightings: IndexMap<String, Sighting>,
-    /// What the rosters list.
-    pub recorded: Vec<Member>,
-}
-
-impl Census {
-    pub fn of(&self, login: &Login) -> Option<&Sighting> {
-        self.sightings.get(&login.to_string())
-    }
-
-    /// The hosts that carry the claim of `cluster`, and those on its rosters that did not answer.
-    pub fn members(&self, cluster: &str) -> BTreeMap<String, (Member, &Sighting)> {
-        let claimed = self.sightings.values().filter_map(|sighting| {
-            let claim = sighting.answer.as_ref().ok()?.claim.clone().filter(|claim| claim.owner.cluster == cluster)?;
-            Some((Member { login: sighting.login.clone(), tags: claim.tags, address: claim.address }, sighting))
-        });
-        let silent = self.recorded.iter().filter_map(|member| {
-            self.of(&member.login)
-                .filter(|sighting| sighting.answer.is_err())
-                .map(|sighting| (member.clone(), sighting))
-        });
-        let mut members = BTreeMap::new();
-        for (member, sighting) in claimed.chain(silent) {
-            members.entry(member.tags.name.clone()).or_insert((member, sighting));
-        }
-        members
-    }
 }
 
 impl Hosts {
@@ -118,9 +66,9 @@ impl Hosts {
     }
 
     /// Pins the key of a member that has none yet, and gives the way to it.
-    pub(super) async fn admit(&self, member: Member, sighting: &Sighting) -> Result<Known> {
-        let (keys, name, resolved) = (&self.context.keys, &member.tags.name, &sighting.resolved);
-        if let (None, Some(key)) = (keys.pinned(name)?, sighting.answer.as_ref().ok().and_then(Survey::host_key)) {
+    pub(super) async fn pin_member(&self, member: Member, answer: &Answer) -> Result<Known> {
+        let (keys, name, resolved) = (&self.context.keys, &member.tags.name, &answer.resolved);
+        if let (None, Some(key)) = (keys.pinned(name)?, answer.facts.as_ref().ok().and_then(HostFacts::host_key)) {
             keys.pin(name, &key)?;
         }
         let mut host = Host { address: member.address, ..self.host(&member.login, resolved, Some(name)) };
@@ -132,62 +80,60 @@ impl Hosts {
         Ok(Known { member, host })
     }
 
-    pub(super) async fn sight(&self, login: &Login, pinned_as: Option<&str>) -> Result<Sighting> {
+    pub(super) async fn inspect(&self, login: &Login, pinned_as: Option<&str>) -> Result<Answer> {
         let project = &self.context.project;
         let written_user = project.node(&path!["ssh", "user"]).map(|_| project.spec.ssh.user.as_str());
         let resolved = self.route_to(login).resolve(login.user.as_deref().or(written_user)).await;
         let resolved = resolved.with_context(|| format!("cannot read the SSH configuration for {login}"))?;
         let host = self.host(login, &resolved, pinned_as);
         let _turn = if resolved.is_proxied { Some(self.proxied_logins.acquire().await?) } else { None };
-        let mut answer = Survey::of(&host).await;
-        let may_pass = |answer: &Result<Survey>| {
-            answer.as_ref().is_err_and(|error| error.downcast_ref::<Unreachable>().is_some_and(Unreachable::may_pass))
+        let mut facts = HostFacts::of(&host).await;
+        let may_pass = |facts: &Result<HostFacts>| {
+            facts.as_ref().is_err_and(|error| error.downcast_ref::<Unreachable>().is_some_and(Unreachable::may_pass))
         };
-        if may_pass(&answer) && pinned_as.is_none() && project.node(&path!["stacks"]).is_some() {
+        if may_pass(&facts) && pinned_as.is_none() && project.node(&path!["stacks"]).is_some() {
             self.context.events.progress("hosts").say(format!("waiting for SSH at {login}"));
             let later = wait_until("SSH", boot_time_left(login), || async {
-                let answer = Survey::of(&host).await;
-                Ok(if may_pass(&answer) { Probe::Waiting(String::new()) } else { Probe::Ready(answer) })
+                let facts = HostFacts::of(&host).await;
+                Ok(if may_pass(&facts) { Probe::Waiting(String::new()) } else { Probe::Ready(facts) })
             });
-            answer = later.await.unwrap_or(answer);
+            facts = later.await.unwrap_or(facts);
         }
-        Ok(Sighting { login: login.clone(), resolved, answer })
+        Ok(Answer { login: login.clone(), resolved, facts })
     }
 
     /// What the hosts last said in this run, for what does not decide the plan's steps.
-    pub(super) async fn recent_census(&self) -> Result<Rc<Census>> {
-        let last = self.last_census.borrow().clone();
-        match last {
-            Some(census) => Ok(census),
-            None => self.census().await,
-        }
+    pub(super) async fn recent_answers(&self) -> Result<Rc<Answers>> {
+        let last = self.last_answers.borrow().clone();
+        if let Some(answers) = last { Ok(answers) } else { self.discover().await }
     }
 
-    pub(super) async fn census(&self) -> Result<Rc<Census>> {
+    pub(super) async fn discover(&self) -> Result<Rc<Answers>> {
         let cluster = &self.context.owner.cluster;
-        let recorded = self.stored_roster()?.map(|roster| roster.hosts).unwrap_or_default();
-        let mut census = Census { sightings: IndexMap::new(), recorded };
-        // A control plane's roster may name more hosts, which are then asked too.
+        let recorded = self.stored_host_list()?.map(|list| list.hosts).unwrap_or_default();
+        let mut answers = Answers { by_login: IndexMap::new(), recorded };
+        // A control plane's host list may name more hosts, which are then asked too.
         loop {
             let mut unasked: Vec<(&Login, Option<&str>)> = Vec::new();
             let listed = self.listed().map(|(machine, host)| (&host.login, &machine.name));
-            for (login, name) in listed.chain(census.recorded.iter().map(|member| (&member.login, &member.tags.name))) {
-                if census.of(login).is_none() && !unasked.iter().any(|(other, _)| *other == login) {
-                    unasked.push((login, self.pinned_name(login, name, &census.recorded)?));
+            for (login, name) in listed.chain(answers.recorded.iter().map(|member| (&member.login, &member.tags.name)))
+            {
+                if answers.of(login).is_none() && !unasked.iter().any(|(other, _)| *other == login) {
+                    unasked.push((login, self.pinned_name(login, name, &answers.recorded)?));
                 }
             }
             if unasked.is_empty() {
-                return Ok(self.last_census.borrow_mut().insert(Rc::new(census)).clone());
+                return Ok(self.last_answers.borrow_mut().insert(Rc::new(answers)).clone());
             }
-            let asked = stream::iter(unasked).map(|(login, pinned_as)| self.sight(login, pinned_as));
-            let sightings: Vec<_> = asked.buffered(PARALLEL).try_collect().await?;
-            let rosters = sightings.iter().filter_map(|sighting| sighting.answer.as_ref().ok()?.roster.as_ref());
-            for member in rosters.filter(|roster| roster.cluster == *cluster).flat_map(|roster| &roster.hosts) {
-                if !census.recorded.iter().any(|known| known.login == member.login) {
-                    census.recorded.push(member.clone());
+            let asked = stream::iter(unasked).map(|(login, pinned_as)| self.inspect(login, pinned_as));
+            let batch: Vec<_> = asked.buffered(PARALLEL_HOSTS).try_collect().await?;
+            let host_lists = batch.iter().filter_map(|answer| answer.facts.as_ref().ok()?.host_list.as_ref());
+            for member in host_lists.filter(|list| list.cluster == *cluster).flat_map(|list| &list.hosts) {
+                if !answers.recorded.iter().any(|known| known.login == member.login) {
+                    answers.recorded.push(member.clone());
                 }
             }
-            census.sightings.extend(sightings.into_iter().map(|sighting| (sighting.login.to_string(), sighting)));
+            answers.by_login.extend(batch.into_iter().map(|answer| (answer.login.to_string(), answer)));
         }
     }
 

@@ -1,4 +1,4 @@
-# The parts of a cloud. The survey is only ever planned: it lists the machines that carry the project's tags.
+# The parts of a cloud. `survey` is only ever planned: it lists the machines that carry the project's tags.
 
 locals {
   tags = { for key, value in local.record.owner : "hullwright-${key}" => value }

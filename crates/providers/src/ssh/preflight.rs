@@ -1,10 +1,10 @@
-//! What keeps a host from becoming a node.
+//! The preflight checks of one host: what keeps it from becoming a node.
 
 use std::net::Ipv4Addr;
 
 use project::{Artifacts, Bytes, Kubernetes, Release, Role, Runtime, Spec, System};
 
-use super::survey::Survey;
+use super::facts::HostFacts;
 
 /// Certificates are valid from the time of the host that made them.
 const LARGEST_SKEW_SECONDS: u64 = 30;
@@ -18,32 +18,32 @@ const CONTROL_PLANE_PORTS: [u16; 5] = [2379, 2380, 6443, 10257, 10259];
 /// What is wrong, to follow the host's name, and the way out.
 pub(super) type Fault = (String, &'static str);
 
-pub(super) fn faults(survey: &Survey, role: Role, address: Option<Ipv4Addr>, spec: &Spec) -> Vec<Fault> {
-    let mut faults = system(survey, spec);
+pub(super) fn faults(facts: &HostFacts, role: Role, address: Option<Ipv4Addr>, spec: &Spec) -> Vec<Fault> {
+    let mut faults = system(facts, spec);
     // A container sees its host's size and modules, and can change none of them.
-    if !survey.has("container") {
-        faults.extend(hardware(survey, role));
+    if !facts.has("container") {
+        faults.extend(hardware(facts, role));
     }
-    let has_cgroup_v1 = survey.has("cgroup-v1") && !survey.has("container");
-    let containerd = survey.all("containerd").first().map(String::as_str);
-    let runtime = Runtime::of(survey.text("system"), containerd, has_cgroup_v1);
+    let has_cgroup_v1 = facts.has("cgroup-v1") && !facts.has("container");
+    let containerd = facts.all("containerd").first().map(String::as_str);
+    let runtime = Runtime::of(facts.text("system"), containerd, has_cgroup_v1);
     faults.extend(Release::obstacle(&spec.kubernetes.version_or_default(), runtime));
-    faults.extend(occupants(survey, role));
-    faults.extend(network(survey, address, &spec.kubernetes));
+    faults.extend(conflicts(facts, role));
+    faults.extend(network(facts, address, &spec.kubernetes));
     faults
 }
 
-fn those<const N: usize>(checks: [(bool, String, &'static str); N]) -> Vec<Fault> {
+fn failed<const N: usize>(checks: [(bool, String, &'static str); N]) -> Vec<Fault> {
     checks.into_iter().filter(|(fails, ..)| *fails).map(|(_, fault, hint)| (fault, hint)).collect()
 }
 
-fn system(survey: &Survey, spec: &Spec) -> Vec<Fault> {
-    let (system, processor, skew) = (survey.text("system"), survey.text("architecture"), survey.skew);
-    let free = survey.number::<u64>("free-kib").unwrap_or(0).saturating_mul(1024);
+fn system(facts: &HostFacts, spec: &Spec) -> Vec<Fault> {
+    let (system, processor, skew) = (facts.text("system"), facts.text("architecture"), facts.skew);
+    let free = facts.number::<u64>("free-kib").unwrap_or(0).saturating_mul(1024);
     let has_packages = spec.artifacts() == Artifacts::Packages;
-    those([
+    failed([
         (!System::is_supported(system), format!("runs {system}"), System::NEEDED),
-        (survey.architecture().is_none(), format!("is a system for {processor}"), "nodes need amd64 or arm64"),
+        (facts.architecture().is_none(), format!("is a system for {processor}"), "nodes need amd64 or arm64"),
         (
             has_packages && processor == "arm64",
             "is an arm64 system, and `packages` artifacts are for amd64".to_owned(),
@@ -54,13 +54,9 @@ fn system(survey: &Survey, spec: &Spec) -> Vec<Fault> {
             format!("runs {system}, whose nft crashes on the rules that the kube-proxy of `packages` artifacts writes"),
             "upgrade it to Debian 13, or set `kubernetes.artifacts` to `upstream`",
         ),
+        (!facts.has("systemd"), "was not started by systemd".to_owned(), "containerd and the kubelet run as its units"),
         (
-            !survey.has("systemd"),
-            "was not started by systemd".to_owned(),
-            "containerd and the kubelet run as its units",
-        ),
-        (
-            !survey.has("memory-cgroup"),
+            !facts.has("memory-cgroup"),
             "has no memory cgroup".to_owned(),
             "add `cgroup_enable=memory` to its kernel's command line, and reboot it",
         ),
@@ -74,17 +70,17 @@ fn system(survey: &Survey, spec: &Spec) -> Vec<Fault> {
             "set the one that is wrong, as with `sudo timedatectl set-ntp true`",
         ),
         (free < LEAST_FREE, format!("has only {} free in /var/lib", Bytes(free)), "a node needs 4 GiB"),
-        (survey.host_key().is_none(), "has no host key that `sshd -T` names".to_owned(), "hosts need OpenSSH's server"),
+        (facts.host_key().is_none(), "has no host key that `sshd -T` names".to_owned(), "hosts need OpenSSH's server"),
     ])
 }
 
-fn hardware(survey: &Survey, role: Role) -> Vec<Fault> {
-    let memory = survey.number::<u64>("memory-kib").unwrap_or(0).saturating_mul(1024);
-    let cores = survey.number::<u32>("cores").unwrap_or(0);
-    those([
+fn hardware(facts: &HostFacts, role: Role) -> Vec<Fault> {
+    let memory = facts.number::<u64>("memory-kib").unwrap_or(0).saturating_mul(1024);
+    let cores = facts.number::<u32>("cores").unwrap_or(0);
+    failed([
         (
-            survey.has("lacks-module"),
-            format!("has a kernel without {}", survey.all("lacks-module").join(", ")),
+            facts.has("lacks-module"),
+            format!("has a kernel without {}", facts.all("lacks-module").join(", ")),
             "install its modules; after an update of the kernel, reboot it",
         ),
         (
@@ -95,13 +91,13 @@ fn hardware(survey: &Survey, role: Role) -> Vec<Fault> {
     ])
 }
 
-fn occupants(survey: &Survey, role: Role) -> Vec<Fault> {
+fn conflicts(facts: &HostFacts, role: Role) -> Vec<Fault> {
     let needed = NODE_PORTS.into_iter().chain(CONTROL_PLANE_PORTS.into_iter().filter(|_| role == Role::ControlPlane));
-    let taken: Vec<_> = needed.filter(|port| survey.listens_on(*port)).map(|port| port.to_string()).collect();
-    those([
+    let taken: Vec<_> = needed.filter(|port| facts.listens_on(*port)).map(|port| port.to_string()).collect();
+    failed([
         (
-            survey.has("cluster-files"),
-            format!("holds another Kubernetes, in {}", survey.all("cluster-files").join(", ")),
+            facts.has("cluster-files"),
+            format!("holds another Kubernetes, in {}", facts.all("cluster-files").join(", ")),
             "hullwright removes only what it made: take that one off with its own tools, and delete those folders",
         ),
         (
@@ -110,18 +106,18 @@ fn occupants(survey: &Survey, role: Role) -> Vec<Fault> {
             "`sudo ss -ltnp` names it",
         ),
         (
-            survey.has("docker"),
+            facts.has("docker"),
             "runs Docker, which shares containerd and drops the traffic of pods".to_owned(),
             "run `sudo systemctl disable --now docker.service docker.socket`, and reboot it",
         ),
     ])
 }
 
-fn network(survey: &Survey, wanted: Option<Ipv4Addr>, kubernetes: &Kubernetes) -> Option<Fault> {
+fn network(facts: &HostFacts, wanted: Option<Ipv4Addr>, kubernetes: &Kubernetes) -> Option<Fault> {
     const NAME_ONE: &str = "write it as {host: HOST, address: ADDRESS}, with the one that the other nodes reach";
-    let own = survey.addresses();
+    let own = facts.addresses();
     let listed = own.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let Some(address) = wanted.or(survey.usual_address()) else {
+    let Some(address) = wanted.or(facts.usual_address()) else {
         return Some((format!("has no one IPv4 address that is plainly its node's among [{listed}]"), NAME_ONE));
     };
     if !own.contains(&address) {
@@ -140,7 +136,7 @@ mod tests {
 
     use super::*;
 
-    const FIT: &str = "clock 1000\nsystem ubuntu 24.04\narchitecture arm64\nsystemd yes\nmemory-cgroup yes\ncores 4
+    const PASSING: &str = "clock 1000\nsystem ubuntu 24.04\narchitecture arm64\nsystemd yes\nmemory-cgroup yes\ncores 4
 memory-kib 4000000\nfree-kib 9000000\nhost-key ssh-ed25519 AAAA\nlistening 0016\naddresses 192.0.2.7 fd00::7
 connection ::1 50000 ::1 22\n";
 
@@ -149,17 +145,14 @@ connection ::1 50000 ::1 22\n";
     }
 
     fn faults_with(lines: &str, role: Role, kubernetes: Value) -> Vec<String> {
-        let survey = Survey::parse(lines, 990, 1010).unwrap();
+        let facts = HostFacts::parse(lines, 990, 1010).unwrap();
         let spec = json!({"version": 1, "name": "lab", "kubernetes": kubernetes});
-        faults(&survey, role, None, &serde_json::from_value(spec).unwrap())
-            .into_iter()
-            .map(|(fault, _)| fault)
-            .collect()
+        faults(&facts, role, None, &serde_json::from_value(spec).unwrap()).into_iter().map(|(fault, _)| fault).collect()
     }
 
     #[test]
     fn each_fault_is_named_alone() {
-        assert_eq!(faults_of(FIT, Role::ControlPlane), [""; 0]);
+        assert_eq!(faults_of(PASSING, Role::ControlPlane), [""; 0]);
         // The first line of a name is the one that counts.
         for (line, fault) in [
             ("system debian 11", "runs debian 11"),
@@ -176,16 +169,16 @@ connection ::1 50000 ::1 22\n";
             ("addresses 192.0.2.7 192.0.2.8", "no one IPv4 address"),
             ("addresses 10.244.0.7", "inside the cluster's own 10.244.0.0/16"),
         ] {
-            let found = faults_of(&format!("{line}\n{FIT}"), Role::ControlPlane);
+            let found = faults_of(&format!("{line}\n{PASSING}"), Role::ControlPlane);
             assert!(found.len() == 1 && found[0].contains(fault), "{line}: {found:?}");
         }
-        assert_eq!(faults_of(&format!("cores 1\nlistening 192B\n{FIT}"), Role::Worker), [""; 0]);
+        assert_eq!(faults_of(&format!("cores 1\nlistening 192B\n{PASSING}"), Role::Worker), [""; 0]);
     }
 
     #[test]
     fn the_packaged_kube_proxy_needs_a_recent_nft() {
         for (system, has_proxy, count) in [("debian 12", true, 1), ("debian 12", false, 0), ("debian 13", true, 0)] {
-            let lines = format!("system {system}\narchitecture amd64\n{FIT}");
+            let lines = format!("system {system}\narchitecture amd64\n{PASSING}");
             let found = faults_with(&lines, Role::Worker, json!({"artifacts": "packages", "kubeProxy": has_proxy}));
             assert!(found.len() == count && found.iter().all(|it| it.contains("nft crashes")), "{system}: {found:?}");
         }
@@ -194,7 +187,11 @@ connection ::1 50000 ::1 22\n";
     #[test]
     fn a_host_is_held_to_what_the_version_needs() {
         let faults = |lines: &str, version| {
-            faults_with(&format!("{lines}\n{FIT}"), Role::Worker, json!({"artifacts": "upstream", "version": version}))
+            faults_with(
+                &format!("{lines}\n{PASSING}"),
+                Role::Worker,
+                json!({"artifacts": "upstream", "version": version}),
+            )
         };
         assert_eq!(faults("system debian 13", "1.38.0"), ["has containerd 1.7, and Kubernetes 1.38 needs 2.0"]);
         assert_eq!(faults("cgroup-v1 yes", "1.35.0"), ["has cgroup v1, and Kubernetes 1.35 needs v2"]);
@@ -207,7 +204,7 @@ connection ::1 50000 ::1 22\n";
 
         #[test]
         fn what_a_login_script_prints_changes_nothing(noise in "([A-Z*][ -~]{0,20}\n){0,4}", free in any::<u64>()) {
-            let lines = format!("free-kib {free}\n{FIT}");
+            let lines = format!("free-kib {free}\n{PASSING}");
             prop_assert_eq!(faults_of(&format!("{noise}{lines}"), Role::Worker), faults_of(&lines, Role::Worker));
         }
     }
