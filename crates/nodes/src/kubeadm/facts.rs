@@ -9,7 +9,7 @@ use programs::{Host, Script, Unreachable};
 use serde_json::Value;
 use system::{Probe, wait_until};
 
-use super::script::{exclusively, library};
+use super::script::{exclusively, for_facts};
 use crate::{files, os};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(300);
@@ -18,7 +18,7 @@ const CLOUD_INIT_LIMIT: Duration = Duration::from_secs(1800);
 
 /// Asks the machine.
 pub async fn gather(host: &Host) -> Result<Facts> {
-    parse(&host.run("gather facts", &ask(library()), Duration::from_secs(30)).await?)
+    parse(&host.run("gather facts", &ask(for_facts()), Duration::from_secs(30)).await?)
 }
 
 /// Asks the machine once nothing is changing it. The work of a run that was killed may still go on there.
@@ -28,7 +28,7 @@ pub(super) async fn once_idle(host: &Host) -> Result<Facts> {
 
 /// Waits until SSH answers and cloud-init has finished, well or not, and then asks.
 pub(super) async fn after_boot(host: &Host) -> Result<Facts> {
-    let script = ask(library().call("await_cloud_init", &[]));
+    let script = ask(for_facts().call("await_cloud_init", &[]));
     wait_until("SSH", BOOT_LIMIT, || async {
         if !host.may_answer().await {
             return Ok(Probe::Waiting(format!("sshd at {} does not answer", host.address)));

@@ -11,6 +11,13 @@ use super::{config, encryption, virtual_ip};
 use crate::{files, os};
 
 pub const ETCD: &str = include_str!("scripts/etcd.sh");
+const COMPONENTS: &str = include_str!("scripts/components.sh");
+const FACTS: &str = include_str!("scripts/facts.sh");
+
+/// Only what `node_facts` needs. Every plan asks every machine, and bash reads a pipe byte by byte.
+pub fn for_facts() -> Script {
+    Script::new(&[os::FUNCTIONS, COMPONENTS, FACTS])
+}
 
 /// All functions, for a call that needs none of the variables of [`for_node`].
 pub fn library() -> Script {
@@ -18,9 +25,9 @@ pub fn library() -> Script {
         files::FUNCTIONS,
         os::FUNCTIONS,
         ETCD,
-        include_str!("scripts/components.sh"),
+        COMPONENTS,
+        FACTS,
         include_str!("scripts/encryption.sh"),
-        include_str!("scripts/facts.sh"),
         include_str!("scripts/kubeadm.sh"),
         include_str!("scripts/membership.sh"),
         include_str!("scripts/network.sh"),

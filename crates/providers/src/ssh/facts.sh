@@ -1,5 +1,6 @@
 #!/bin/bash
 # Prints one `name value` line for each thing that decides whether this host can be a node. Changes nothing.
+
 preflight_facts() {
     fact clock "$(date +%s)"
     system_facts

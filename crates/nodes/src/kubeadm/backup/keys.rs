@@ -34,7 +34,7 @@ impl BackupKey {
 
     /// The one that the control plane has.
     pub async fn read(host: &Host) -> Result<Option<Self>> {
-        let text = host.run("read the backup key", &format!("[ ! -e {ON_NODE} ] || cat {ON_NODE}"), LIMIT).await?;
+        let text = host.run("read the backup key", &library().call("print_backup_key", &[ON_NODE]), LIMIT).await?;
         let line = text.lines().find(|line| !line.starts_with('#'));
         line.map(|line| line.parse().map(Self).ok().with_context(|| format!("{ON_NODE} on {} is damaged", host.name)))
             .transpose()

@@ -102,6 +102,8 @@ restore_backup() {
     mv $snapshots/data/member /var/lib/etcd/
 }
 
+print_backup_key() { [ ! -e "$1" ] || cat "$1"; }
+
 # Usage: keep_backup_key PATH KEY
 keep_backup_key() {
     [ ! -e "$1" ] || return 0
