@@ -49,7 +49,7 @@ impl<'a> Playbook<'a> {
 
     /// The error if its file is not there. This runs nothing.
     pub fn missing_file(&self) -> Option<Finding> {
-        let error = checkout::read(&self.project, &self.spec.path).err()?;
+        let error = checkout::read(self.project, &self.spec.path).err()?;
         let message = format!("cannot read {}: {error:#}", self.spec.path.display());
         Some(Finding::error(RULE, message).unit(self.id()).at(self.place()))
     }
@@ -69,14 +69,14 @@ impl<'a> Playbook<'a> {
     /// Where its author would call Ansible: at the nearest `ansible.cfg`, or else beside the playbook.
     fn working_folder(&self) -> PathBuf {
         let folder = fs_err::canonicalize(self.folder()).unwrap_or_else(|_| self.folder());
-        let mut above = folder.ancestors().take_while(|above| above.starts_with(checkout::top(&self.project)));
+        let mut above = folder.ancestors().take_while(|above| above.starts_with(checkout::top(self.project)));
         above.find(|above| above.join(CONFIG_FILE).is_file()).unwrap_or(&folder).to_owned()
     }
 
     /// `file` as seen from the project, so that it reads the same in every checkout.
     fn relative(&self, file: &Path) -> PathBuf {
         let (root, file) = (&self.project.root, fs_err::canonicalize(file).unwrap_or_else(|_| file.to_owned()));
-        let within = root.ancestors().take_while(|above| above.starts_with(checkout::top(&self.project)));
+        let within = root.ancestors().take_while(|above| above.starts_with(checkout::top(self.project)));
         let found = within.enumerate().find_map(|(levels, above)| Some((levels, file.strip_prefix(above).ok()?)));
         found.map_or_else(|| file.clone(), |(levels, rest)| Path::new(&"../".repeat(levels)).join(rest))
     }

@@ -98,7 +98,7 @@ impl Images {
             .await?;
         create_private(&seed_folder)?;
         fs_err::write(seed_folder.join("meta-data"), &seed.meta_data)?;
-        fs_err::write(seed_folder.join("user-data"), &seed.user_data())?;
+        fs_err::write(seed_folder.join("user-data"), seed.user_data())?;
 
         let loaded = self.folder.join(&image.layer).join("containerd");
         let own = folder.join("containerd");
