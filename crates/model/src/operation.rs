@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeSpec, Tags, UnitId};
+use crate::{NodeSpec, ObjectRef, ReleaseId, Tags, UnitId};
 
 /// What a step does, with every decision made. Each can be repeated after it was cut off at any point.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,12 +59,35 @@ pub enum Operation {
     Units(Vec<UnitOperation>),
 }
 
-/// What is done to one unit.
+/// What is done to one unit. Its objects are those that it renders to: a plan holds none of their content.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UnitOperation {
+    /// The unit.
+    pub unit: UnitId,
+    /// What is done.
+    pub action: UnitAction,
+    /// The Helm release that is uninstalled first.
+    pub uninstalls: Option<ReleaseId>,
+    /// The objects that are pruned, or go with that release.
+    pub deletes: Vec<ObjectRef>,
+}
+
+/// The things that can be done to a unit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum UnitOperation {
+pub enum UnitAction {
     /// Applies it, waits until it is healthy, and prunes it.
-    Apply(UnitId),
-    /// Deletes its objects and its entry in the inventory.
-    Delete(UnitId),
+    Apply,
+    /// Applies it once, in the name of a controller that cannot start without it.
+    Start,
+    /// Waits until its controller has reconciled it.
+    Follow,
+    /// Gives it to its controller, drops it from the inventory, and then follows it.
+    HandOver,
+    /// Notes in the inventory that it is suspended.
+    RecordSuspension,
+    /// Drops it from the inventory. Its objects are a controller's to prune.
+    Forget,
+    /// Deletes its objects, and drops it from the inventory.
+    Delete,
 }

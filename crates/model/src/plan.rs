@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use engine::{Action, graph};
 use serde::{Deserialize, Serialize};
 
-use crate::{Loss, Step, StepId, Topology};
+use crate::{Loss, Step, StepId, Topology, some_of};
 
 /// Steps in an order in which they could run one by one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -64,11 +64,11 @@ impl Plan {
         self.steps.iter().filter(|step| step.action != Action::None)
     }
 
-    /// NodeMetadata the step `id` as destructive, for `objects` that showed only after planning.
-    pub fn escalate(&mut self, id: &str, objects: &str) {
+    /// Marks the step `id` as destructive, for `losses` that showed only after planning.
+    pub fn escalate(&mut self, id: &str, losses: &[Loss]) {
         for step in self.steps.iter_mut().filter(|step| step.id == id) {
-            step.reason += &format!("; deletes {objects}");
-            step.destroys.push(Loss::Objects(objects.to_owned()));
+            step.reason += &format!("; deletes {}", some_of(losses));
+            step.destroys.extend_from_slice(losses);
         }
     }
 

@@ -1,12 +1,13 @@
 //! One step of a plan.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use engine::Action;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Operation, StepId};
+use crate::{ObjectRef, Operation, StepId};
 
 /// One piece of work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,8 +36,20 @@ pub enum Loss {
     Pod(String),
     /// An OpenTofu resource, by its address.
     Resource(String),
-    /// Objects that hold data, such as PersistentVolumeClaims.
-    Objects(String),
+    /// An object that holds data, such as a PersistentVolumeClaim.
+    Object(ObjectRef),
+    /// Any PVCs that this resource of an operator deletes as it is scaled down.
+    ClaimsOf(ObjectRef),
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Machine(name) | Self::Pod(name) | Self::Resource(name) => name.fmt(f),
+            Self::Object(key) => key.fmt(f),
+            Self::ClaimsOf(key) => write!(f, "any claims that {key} sheds as it shrinks"),
+        }
+    }
 }
 
 impl Step {

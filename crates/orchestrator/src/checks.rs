@@ -2,12 +2,12 @@
 
 use ansible::Playbook;
 use anyhow::Result;
+use check::{Status, UnitReport};
 use engine::Finding;
 use model::Target;
 use programs::Programs;
 use project::Project;
 use system::StateDir;
-use workloads::check::{Status, UnitReport};
 
 use crate::stacks;
 

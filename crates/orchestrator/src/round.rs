@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use engine::{Events, Progress};
-use model::{Approval, Plan, Step, Target};
-use planner::{Desired, Observation, Planner};
+use model::{Approval, Observation, Plan, Step, Target};
+use planner::{Desired, Planner};
 use tokio::sync::OnceCell;
 
 use crate::execute::{Executor, World};
@@ -24,7 +24,7 @@ pub struct Round<'a> {
 struct Running<'a> {
     round: &'a Round<'a>,
     executor: Executor<'a>,
-    /// The units' steps, as of the first that was deferred.
+    /// The units' steps, as of the first that had to be planned again.
     unit_steps: OnceCell<Vec<Step>>,
 }
 
@@ -44,9 +44,9 @@ impl Runner for Running<'_> {
         match step.id.target() {
             Target::Unit(_) | Target::RemovedUnits => {
                 let plan = async || {
-                    anyhow::Ok(workloads::live::plan(&desired.units, Some(&workstation.observe_units().await?)))
+                    anyhow::Ok(planner::plan_units(&desired.units, Some(&*workstation.observe_units().await?)))
                 };
-                return planner::replan_unit(&step.id, self.unit_steps.get_or_try_init(plan).await?);
+                return planner::replan_unit(step, self.unit_steps.get_or_try_init(plan).await?);
             }
             Target::Playbook(name) => {
                 let now = workstation.fingerprint(name, &executor.seen.borrow())?;

@@ -3,11 +3,10 @@
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use model::{FirstBoot, Power};
-use planner::MachineState;
+use deploy::UnitStatus;
+use model::{FirstBoot, MachineState, Power};
 use render::Options;
 use serde::Serialize;
-use workloads::live::UnitStatus;
 
 use crate::environment::Environment;
 
@@ -105,11 +104,6 @@ impl Environment {
             let is_off = seen.machines.get(name).is_some_and(|machine| machine.instance.power == Power::Stopped);
             NodeStatus { name: name.clone(), ready: node.ready && !is_off, version: node.version.clone() }
         });
-        Ok(Status {
-            machines,
-            nodes: nodes.collect(),
-            units: workloads::live::status(&units, &cluster.workloads),
-            certificates,
-        })
+        Ok(Status { machines, nodes: nodes.collect(), units: deploy::status(&units, &cluster.workloads), certificates })
     }
 }

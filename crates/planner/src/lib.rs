@@ -2,7 +2,6 @@
 
 mod cluster;
 mod desired;
-mod observation;
 mod operations;
 mod planner;
 mod plans;
@@ -14,7 +13,6 @@ mod tests;
 mod units;
 
 pub use desired::{Desired, UserDataDigest};
-pub use observation::{ClusterState, MachineState, Observation};
-pub use operations::replan_unit;
 pub use planner::Planner;
 pub use plans::Planned;
+pub use units::{confirm_unit, followed_units, plan_units, replan_unit, unit_obstacles};

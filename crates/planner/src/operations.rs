@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 use engine::{Action, Refusal};
-use model::{ClusterSettings, NodeSpec, Operation, Peer, Plan, Step, StepId, Target, Topology, UnitOperation};
+use model::{ClusterSettings, NodeSpec, Operation, Peer, Plan, Step, StepId, Target, Topology};
 use project::{Machine, Role};
 
 use crate::Planner;
@@ -73,7 +73,9 @@ impl Planner<'_> {
         // Whether a node's pods have anywhere to go shows only once the API server answers.
         let drains = |name| (outlook.is_due || !self.is_down()).then(|| self.drains(name));
         Some(match (step.id.target(), step.action) {
-            (_, Action::None | Action::Deferred) | (Target::Nodes | Target::RemovedUnits, _) => return None,
+            (_, Action::None | Action::Deferred) | (Target::Nodes | Target::RemovedUnits | Target::Unit(_), _) => {
+                return None;
+            }
             (Target::Provider(_), Action::Delete) => Operation::ClearProvider,
             (Target::Provider(_), _) => Operation::PrepareProvider,
             (Target::Machine(name), Action::Create) => Operation::CreateMachine(tags(name)?),
@@ -113,7 +115,6 @@ impl Planner<'_> {
             (Target::Stack(name), _) => Operation::ApplyStack(name.to_owned()),
             (Target::Playbook(name), Action::Delete) => Operation::ForgetPlaybook(name.to_owned()),
             (Target::Playbook(name), _) => Operation::RunPlaybook(name.to_owned()),
-            (Target::Unit(_), _) => Operation::Units(vec![unit_operation(step)]),
         })
     }
 
@@ -141,31 +142,4 @@ impl Planner<'_> {
             machines: self.machines().map(peer).collect(),
         }
     }
-}
-
-fn unit_operation(step: &Step) -> UnitOperation {
-    if step.action == Action::Delete {
-        UnitOperation::Delete((&step.id).into())
-    } else {
-        UnitOperation::Apply((&step.id).into())
-    }
-}
-
-/// Completes the deferred step of a unit, or of all removed ones, from the `steps` that the cluster has led to since.
-pub fn replan_unit(id: &StepId, steps: &[Step]) -> Result<Step> {
-    if id.target() != Target::RemovedUnits {
-        let step = steps.iter().find(|step| step.id == *id).with_context(|| format!("{id} cannot be planned again"))?;
-        return Ok(step.clone().runs(Operation::Units(vec![unit_operation(step)])));
-    }
-    let mut deletions: Vec<_> = steps.iter().filter(|step| step.action == Action::Delete).cloned().collect();
-    let ids: Vec<_> = deletions.iter().map(|step| step.id.clone()).collect();
-    deletions.iter_mut().for_each(|step| step.needs.retain(|need| ids.contains(need)));
-    let deletions = Plan::new(deletions)?;
-    let reasons: Vec<_> = deletions.steps().iter().map(|step| format!("{} is {}", step.id, step.reason)).collect();
-    if reasons.is_empty() {
-        return Ok(Step::new(id, Action::None, "there are none"));
-    }
-    let losses = deletions.steps().iter().flat_map(|step| step.destroys.clone());
-    let operation = Operation::Units(deletions.steps().iter().map(unit_operation).collect());
-    Ok(Step::new(id, Action::Delete, reasons.join("; ")).destroys(losses).runs(operation))
 }

@@ -4,9 +4,9 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use ipnet::Ipv4Net;
-use model::RuntimeDrift;
+use model::{Observation, RuntimeDrift};
 
-use crate::{Desired, Observation};
+use crate::Desired;
 
 /// The planner, for one project and one observation.
 pub struct Planner<'a> {

@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use engine::{Action, Finding};
 use jiff::Timestamp;
+use model::Observation;
 use model::*;
 use project::{Project, Selection};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{Desired, Observation, Planned, Planner};
+use crate::{Desired, Planned, Planner};
 
 /// Nodes that have all their files, but for routes and rules. The orchestrator's tests plan with kubeadm's.
 struct Fixed;
@@ -264,4 +265,29 @@ machines: {{c: {{role: control-plane}}, w: {{role: worker, needs: [{w}]}}}}"
         }
         prop_assert!(!a.is_empty() || waits_for(&plan, "provider/local", "stack/a"));
     }
+}
+
+#[test]
+fn with_a_network_unit_a_rolled_node_awaits_ready_only_if_another_machine_waits_for_it() {
+    let with_network = |settings| {
+        let mut desired = desired(2, &format!("{settings}}}\naddons: {{cilium: {{}}"));
+        desired.units = vec![crate::units::properties::workload("addon/cilium")];
+        desired
+    };
+    let made = with_network("userdata: a.yaml");
+    let mut seen = world(&made, &[State::Member; 3]);
+    let ready = |name: &String| (name.clone(), NodeState { ready: true, ..NodeState::default() });
+    seen.see_nodes(seen.machines.keys().map(ready).collect());
+    let mut wanted = made.clone();
+    wanted
+        .userdata
+        .insert("workers".into(), crate::UserDataDigest { current: Some("new".into()), ..Default::default() });
+
+    let (plan, _) = apply(&wanted, &seen);
+    let joins =
+        plan.steps().iter().filter(|step| step.id.contains("workers")).filter_map(|step| match step.operation {
+            Some(Operation::JoinNode { awaits_ready, .. }) => Some(awaits_ready),
+            _ => None,
+        });
+    assert_eq!(joins.collect::<Vec<_>>(), [true, false], "{:#?}", outline(&plan));
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use workloads::check::ObjectDiff;
+use check::ObjectDiff;
 
 use super::style::{CHANGED, GOOD, HEADING, QUIET};
 use super::words::printable;

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use check::ObjectDiff;
 use engine::{Action, Finding, Outcome};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
-use workloads::check::ObjectDiff;
 
 use super::{Page, Row, drawing, timeline};
 use crate::exit::Exit;

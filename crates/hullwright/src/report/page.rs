@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::time::Instant;
 
 use anstyle::Style;
+use check::ObjectDiff;
 use engine::{Action, Event, Finding, Outcome};
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use model::{ResourceChange, Step, StepId};
 use orchestrator::{Change, StepResult};
-use workloads::check::ObjectDiff;
 
 use crate::output::plan::{ending, has_error, held_back, is_failure, verdict};
 

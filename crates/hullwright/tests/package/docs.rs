@@ -46,7 +46,7 @@ fn anchors(page: &Path) -> Vec<String> {
 }
 
 fn names() -> BTreeSet<&'static str> {
-    workloads::rules::ALL.iter().map(|rule| rule.name).collect()
+    check::rules::all().map(|rule| rule.name).collect()
 }
 
 #[test]

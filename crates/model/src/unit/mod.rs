@@ -1,6 +1,8 @@
 //! A unit: objects that are applied together, in one way.
 
 mod applier;
+pub mod kinds;
+mod members;
 mod object;
 mod provenance;
 mod pruning;
@@ -10,7 +12,7 @@ mod settings;
 use std::sync::Arc;
 use std::time::Duration;
 
-use engine::Location;
+use engine::{Finding, Location};
 use project::AppliedBy;
 
 pub use applier::*;
@@ -95,6 +97,13 @@ pub struct Inputs {
     pub extensions: &'static [&'static str],
 }
 
+impl EntryKind {
+    /// As its makers write it.
+    pub fn name(self) -> &'static str {
+        if self == Self::Flux { "Flux" } else { "Argo CD" }
+    }
+}
+
 impl UnitKind {
     /// The controller that applies and prunes the objects of such a unit.
     pub fn controller(self) -> Option<EntryKind> {
@@ -107,7 +116,7 @@ impl UnitKind {
 }
 
 /// What a unit rendered to.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Content {
     /// Its objects, in the order rendered.
     pub objects: Vec<Object>,
@@ -147,6 +156,30 @@ impl Unit {
             inputs: Inputs::default(),
             content: Err("not rendered".to_owned()),
         }
+    }
+
+    /// Its content, or why it must not be applied.
+    pub fn applicable(&self) -> Result<&Content, String> {
+        match &self.content {
+            Ok(content) if content.has_placeholders => Err("some of its values are not known".to_owned()),
+            Ok(content) => Ok(content),
+            Err(reason) => Err(format!("it did not render: {reason}")),
+        }
+    }
+
+    /// Its chart and values, if Helm applies it.
+    pub fn release(&self) -> Option<&Release> {
+        self.content.as_ref().ok()?.release.as_ref().filter(|_| self.applier.kind.is_helm())
+    }
+
+    /// The name and namespace of that release.
+    pub fn release_id(&self) -> Option<ReleaseId> {
+        self.release().map(|release| ReleaseId { name: release.name.clone(), namespace: self.namespace.clone() })
+    }
+
+    /// `finding`, said of this unit and placed at its declaration.
+    pub fn blame(&self, finding: Finding) -> Finding {
+        Finding { cluster: Some(self.cluster.clone()), ..finding.unit(&self.id).at(self.location.clone()) }
     }
 
     /// Which of its texts come from secrets. Without any, it tells what a chart adds once it sees a cluster.

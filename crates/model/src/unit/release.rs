@@ -4,6 +4,7 @@ use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A chart with its values, ready for the helm program.
@@ -34,7 +35,7 @@ pub struct Release {
 }
 
 /// A chart as source-controller packages it, in digests.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Package {
     /// Of what makes it package the chart again: its version, and the HelmRelease's `chart`.
     pub revision: String,
@@ -72,3 +73,12 @@ impl PostRenderers {
 /// One call of `helm template`. Only `render` looks inside, to repeat it with other values.
 #[derive(Debug, Clone)]
 pub struct ChartRender(pub Arc<dyn Any + Send + Sync>);
+
+/// Names a release in a cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ReleaseId {
+    /// The release's name.
+    pub name: String,
+    /// Its namespace.
+    pub namespace: String,
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use ::api::Answer;
 use anyhow::Result;
 use engine::Refusal;
 use jiff::Timestamp;
@@ -13,9 +14,7 @@ use kube::api::{DeleteParams, PostParams, Preconditions};
 use system::{Probe, wait_until};
 use tokio::task::JoinHandle;
 
-use super::Api;
-use super::absence::{ABSENCE_LIMIT, Answer};
-use super::plainly;
+use super::{Api, OUTAGE_LIMIT, plainly};
 
 const DURATION: Duration = Duration::from_secs(60);
 const RENEWAL: Duration = Duration::from_secs(5);
@@ -84,11 +83,10 @@ impl Lease {
         let look = || async {
             Ok(match api.ask(|| claim.attempt(false)).await {
                 Answer::Final(Err(kube::Error::Api(status))) if status.code == 403 => Probe::Ready(None),
-                Answer::Final(attempt) => Probe::of(attempt.map(Some).map_err(plainly)),
-                Answer::Away(error) => Probe::Waiting(plainly(error).to_string()),
+                Answer::Final(attempt) | Answer::Unavailable(attempt) => Probe::of(attempt.map(Some).map_err(plainly)),
             })
         };
-        let other = match wait_until("the cluster's lease", ABSENCE_LIMIT, look).await? {
+        let other = match wait_until("the cluster's lease", OUTAGE_LIMIT, look).await? {
             Some(Attempt::Held) => return Ok(Some(Self::keep(claim))),
             Some(Attempt::TakenBy(other)) => other,
             None => return Ok(None),

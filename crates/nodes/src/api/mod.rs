@@ -1,6 +1,5 @@
 //! What is asked of the cluster's API server about its nodes and kube-system.
 
-mod absence;
 pub mod dns;
 mod drain;
 pub mod join_token;
@@ -8,6 +7,7 @@ pub mod kube_proxy;
 mod lease;
 mod metadata;
 mod nodes;
+mod probe;
 mod secrets;
 pub mod service_probe;
 pub mod static_pods;
@@ -21,9 +21,10 @@ use semver::Version;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::absence::ABSENCE_LIMIT;
 pub use self::lease::Lease;
 pub(crate) use self::metadata::taint_objects;
+pub use ::api::OUTAGE_LIMIT;
+pub(crate) use ::api::plainly;
 
 pub(crate) const SYSTEM_NAMESPACE: &str = "kube-system";
 pub(crate) const FIELD_MANAGER: &str = "hullwright";
@@ -31,8 +32,16 @@ pub(crate) const FIELD_MANAGER: &str = "hullwright";
 /// A connection to the cluster.
 #[derive(Clone)]
 pub struct Api {
-    pub(crate) client: kube::Client,
+    connection: ::api::Connection,
     authority: Option<String>,
+}
+
+impl std::ops::Deref for Api {
+    type Target = ::api::Connection;
+
+    fn deref(&self) -> &Self::Target {
+        &self.connection
+    }
 }
 
 impl Api {
@@ -42,7 +51,10 @@ impl Api {
             kube::config::Kubeconfig::from_yaml(kubeconfig).ok().context("the cluster's kubeconfig is damaged")?;
         let authority =
             kubeconfig.clusters.first().and_then(|named| named.cluster.as_ref()?.certificate_authority_data.clone());
-        Ok(Self { client: workloads::client_for(kubeconfig).await?, authority })
+        let connection = ::api::Connection::new(kubeconfig).await?;
+        // Whether there is a server at all is for `probe` to say.
+        connection.expect_answers();
+        Ok(Self { connection, authority })
     }
 
     /// The cluster's CA certificate, in base64.
@@ -79,14 +91,6 @@ impl Api {
         let about = self.persistently(|| self.client.apiserver_version()).await.map_err(plainly)?;
         let full: Version = about.git_version.trim_start_matches('v').parse()?;
         Ok(Version::new(full.major, full.minor, full.patch))
-    }
-}
-
-/// kube's own text repeats its causes and ends in a debug dump.
-pub(crate) fn plainly(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow::anyhow!("{}", status.message),
-        other => anyhow::anyhow!("cannot reach the API server: {}", anyhow::Error::from(other).root_cause()),
     }
 }
 

@@ -5,7 +5,7 @@ use project::{API_SERVER_NAME, Role};
 use serde_json::{Value, json};
 
 use super::encryption;
-use crate::api::{ABSENCE_LIMIT, taint_objects};
+use crate::api::{OUTAGE_LIMIT, taint_objects};
 use crate::artifacts;
 
 const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
@@ -47,7 +47,7 @@ fn registration(node: &NodeSettings, facts: &Facts) -> Value {
 
 fn timeouts() -> Value {
     // Twice the default, for slow machines. A component that has exited is not waited for.
-    json!({"kubernetesAPICall": format!("{}s", ABSENCE_LIMIT.as_secs()), "controlPlaneComponentHealthCheck": "8m"})
+    json!({"kubernetesAPICall": format!("{}s", OUTAGE_LIMIT.as_secs()), "controlPlaneComponentHealthCheck": "8m"})
 }
 
 fn local_endpoint(node: &NodeSettings) -> Value {

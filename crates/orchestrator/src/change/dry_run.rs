@@ -26,8 +26,7 @@ impl Change<'_> {
         // Rendered again, so that no secret enters the rehearsal.
         let rendered = environment.render(&environment.project, &self.options).await?;
         let (programs, progress) = (&environment.programs, environment.events.progress("rehearsal"));
-        let mut rehearsed =
-            workloads::rehearse_first_install(&environment.project, programs, &rendered, &progress).await?;
+        let mut rehearsed = check::rehearse_first_install(&environment.project, programs, &rendered, &progress).await?;
         if has_cluster && !upgrades {
             rehearsed.retain(|finding| finding.unit.as_deref().is_some_and(is_deferred));
         }
@@ -47,8 +46,7 @@ impl Change<'_> {
     async fn preview(&mut self) -> Result<()> {
         let (environment, Some(cluster)) = (self.environment(), &self.seen.cluster) else { return Ok(()) };
         let (handle, project) = (environment.connect().await?, &environment.project);
-        let ask =
-            || workloads::check::preview(&handle, project, &self.desired.units, self.plan.steps(), &cluster.workloads);
+        let ask = || check::preview(&handle, project, &self.desired.units, self.plan.steps(), &cluster.workloads);
         let mut preview = despite_restarts(ask).await?;
         if let Some(undecided) = preview.undecided {
             let (rendered, version) =
@@ -60,8 +58,8 @@ impl Change<'_> {
             preview.findings.extend(more);
         }
         self.findings.extend(preview.findings);
-        for (id, objects) in preview.losses {
-            self.plan.escalate(&id, &objects);
+        for (id, losses) in preview.losses {
+            self.plan.escalate(&id, &losses);
         }
         self.diff = preview.diff;
         Ok(())

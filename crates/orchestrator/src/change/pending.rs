@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use check::ObjectDiff;
 use engine::{Action, Finding, Refusal};
-use model::{Approval, Plan, ResourceChange, Step, StepId, Target};
-use planner::{Desired, Observation};
+use model::{Approval, Observation, Plan, ResourceChange, Step, StepId, Target};
+use planner::Desired;
 use providers::UserData;
 use render::Options;
-use workloads::check::ObjectDiff;
 
 use crate::environment::Environment;
 use crate::stacks::Stacks;

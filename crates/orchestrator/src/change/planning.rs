@@ -9,9 +9,9 @@ use anyhow::Result;
 use engine::{Finding, Refusal};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use model::{Plan, Step, StepId};
+use model::{Observation, Plan, Step, StepId};
 use nodes::Kubeadm;
-use planner::{Desired, Observation, Planned, Planner, UserDataDigest};
+use planner::{Desired, Planned, Planner, UserDataDigest};
 use project::KubeconfigSource;
 use providers::UserData;
 use render::{Options, Rendered};
@@ -183,7 +183,7 @@ impl Change<'_> {
         }
         let (units, planner) = (&self.desired.units, Planner::new(&self.desired, &self.seen));
         let Planned { plan, conflicts, awaiting } = planner.apply()?;
-        let live = self.seen.cluster.as_ref().map(|cluster| &cluster.workloads);
+        let live = self.seen.cluster.as_ref().map(|cluster| &*cluster.workloads);
         let is_decided = |finding: &Finding| finding.unit.as_ref().is_none_or(|id| !awaiting.contains(id.as_str()));
         findings.extend(left_out(units, &findings, live).into_iter().filter(is_decided));
         // Below an entry point, a unit holds back only what rests on it, as it would with a controller. But one that is
@@ -195,7 +195,7 @@ impl Change<'_> {
             })
         };
         self.tolerated = findings.iter().filter(is_tolerated).cloned().collect();
-        findings.extend([conflicts, workloads::live::obstacles(units, live)].concat());
+        findings.extend([conflicts, planner::unit_obstacles(units, live)].concat());
         (self.plan, self.findings, self.awaiting) = (plan, findings, awaiting);
         Ok(())
     }

@@ -1,17 +1,17 @@
 //! The real provider and programs, as the executor sees them during one round.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use engine::Progress;
-use model::{Facts, Fingerprint, Instance, Tags, UnitOperation};
+use model::{Facts, Fingerprint, Instance, Observation, ObservedUnits, Tags, UnitOperation};
 use nodes::Artifacts;
-use planner::{Desired, Observation};
+use planner::Desired;
 use programs::Host;
 use providers::UserData;
 use tokio::sync::OnceCell;
-use workloads::live;
 
 use crate::environment::{Environment, despite_restarts, preload};
 use crate::execute::{Machines, Workstation};
@@ -24,14 +24,14 @@ pub(super) struct Real<'a> {
     pub userdata: &'a BTreeMap<String, UserData>,
     pub stacks: &'a Stacks,
     pub artifacts: Option<&'a Artifacts>,
-    pub units: OnceCell<(workloads::Cluster, live::Observation)>,
+    pub units: OnceCell<(api::Cluster, Arc<ObservedUnits>)>,
 }
 
 impl Real<'_> {
-    async fn units(&self) -> Result<&(workloads::Cluster, live::Observation)> {
+    async fn units(&self) -> Result<&(api::Cluster, Arc<ObservedUnits>)> {
         let connect = async || {
             let cluster = self.environment.connect().await?;
-            let observation = despite_restarts(|| live::observe(&cluster, &self.desired.units)).await?;
+            let observation = despite_restarts(|| deploy::observe(&cluster, &self.desired.units)).await?;
             Ok((cluster, observation))
         };
         self.units.get_or_try_init(connect).await
@@ -114,11 +114,13 @@ impl Workstation for Real<'_> {
         self.environment.forget_playbook(&self.desired.project, name, seen).await
     }
 
-    async fn observe_units(&self) -> Result<live::Observation> {
+    async fn observe_units(&self) -> Result<Arc<ObservedUnits>> {
         Ok(self.units().await?.1.clone())
     }
 
     async fn deploy(&self, operation: &UnitOperation, may_destroy: bool, progress: &Progress) -> Result<()> {
-        live::execute(&self.units().await?.0, operation, &self.desired.units, may_destroy, progress).await
+        let ((cluster, observed), units) = (self.units().await?, &self.desired.units);
+        let operation = planner::confirm_unit(operation, units, observed)?;
+        deploy::execute(cluster, observed, units, &operation, may_destroy, progress).await
     }
 }

@@ -2,12 +2,12 @@
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use futures::future::join_all;
 use model::{API_PORT, Instance, Membership};
-use nodes::api::{ABSENCE_LIMIT, Api};
+use nodes::api::{Api, OUTAGE_LIMIT};
 use programs::Host;
 use project::Role;
 use serde_json::{Value, json};
@@ -16,8 +16,6 @@ use system::Probe;
 use super::Environment;
 use super::identity::KUBECONFIG;
 use super::secret_file::SecretFile;
-
-const PAUSE: Duration = Duration::from_secs(1);
 
 fn parsed(kubeconfig: &str) -> Result<Value> {
     // The parser's own message may quote the file, keys included.
@@ -36,7 +34,7 @@ fn with_server(kubeconfig: &Value, settings: &Value) -> Result<String> {
 }
 
 pub(super) async fn answers(api: &Api) -> bool {
-    matches!(api.knock().await, Ok(Probe::Ready(())))
+    matches!(api.probe().await, Ok(Probe::Ready(())))
 }
 
 impl Environment {
@@ -54,27 +52,19 @@ impl Environment {
         self.reach_api_patiently(self.observe_inventory().await?.running_control_planes()).await
     }
 
-    /// Repeats `look` until it finds the API server. None once that has been away for [`ABSENCE_LIMIT`].
+    /// Repeats `look` until it finds the API server. None once that has been unavailable for [`OUTAGE_LIMIT`].
     pub(crate) async fn await_return<T>(&self, look: impl AsyncFn() -> Result<Option<T>>) -> Result<Option<T>> {
         let since = &self.access.missed_since;
-        loop {
-            if let Some(found) = look().await? {
-                since.set(None);
-                return Ok(Some(found));
+        let is_missing = |found: &Result<Option<T>>| {
+            if matches!(found, Ok(None)) && since.get().is_none() {
+                since.set(Some(Instant::now()));
+                let words = format!("the API server is unavailable; waiting up to {} s for it", OUTAGE_LIMIT.as_secs());
+                self.events.progress("cluster").say(words);
             }
-            match since.get() {
-                Some(then) if then.elapsed() >= ABSENCE_LIMIT => return Ok(None),
-                Some(_) => {}
-                None => {
-                    since.set(Some(Instant::now()));
-                    let limit = ABSENCE_LIMIT.as_secs();
-                    self.events
-                        .progress("cluster")
-                        .say(format!("the API server is away; waiting up to {limit} s for it"));
-                }
-            }
-            tokio::time::sleep(PAUSE).await;
-        }
+            matches!(found, Ok(None)) && since.get().is_some_and(|then| then.elapsed() < OUTAGE_LIMIT)
+        };
+        let found = api::retry(OUTAGE_LIMIT, || look(), is_missing).await?;
+        Ok(found.inspect(|_| since.set(None)))
     }
 
     /// As [`Self::reach_api`], but waits for an API server that may be restarting.

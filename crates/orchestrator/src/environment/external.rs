@@ -88,12 +88,12 @@ impl Environment {
             }
         };
         let (api, complaint) = (Api::connect(&kubeconfig).await?, RefCell::default());
-        let knock = async || {
-            let Probe::Waiting(why) = api.knock().await? else { return Ok(Some(())) };
+        let probe = async || {
+            let Probe::Waiting(why) = api.probe().await? else { return Ok(Some(())) };
             complaint.replace(why);
             Ok(None)
         };
-        self.await_return(knock).await?.with_context(|| complaint.take())?;
+        self.await_return(probe).await?.with_context(|| complaint.take())?;
         let (identity, version) = tokio::try_join!(api.identity(), api.version())?;
         Ok(External { kubeconfig: SecretFile::new(&kubeconfig)?, identity, version })
     }

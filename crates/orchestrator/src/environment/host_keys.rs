@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
-use planner::Observation;
+use model::Observation;
 use programs::Unreachable;
 
 use super::Environment;

@@ -3,36 +3,28 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use api::Tenant;
 use engine::Refusal;
 use futures::future::try_join;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use model::{Instance, Power, Site, Unit};
-use nodes::api::{ABSENCE_LIMIT, Api, dns, kube_proxy};
+use model::{ClusterState, Instance, Observation, Power, Site, Unit};
+use nodes::api::{Api, OUTAGE_LIMIT, dns, kube_proxy};
 use nodes::{Distribution, Kubeadm};
-use planner::{ClusterState, Observation};
 use programs::PARALLEL_HOSTS;
-use workloads::Client;
 
 use super::Environment;
 
-const RESTART_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(6)];
+const RESTART_LIMIT: Duration = Duration::from_secs(10);
 
 /// Repeats a `read` of the cluster that fails. An API server that is restarting answers one request and drops or forbids
-/// the next, so no wording tells that from a lasting fault.
+/// the next, also helm's, so no wording tells that from a lasting fault.
 ///
-/// Each request waits for a server that is away, so a read that has taken that long is not repeated.
+/// Each request waits out an outage, so a read that has taken that long is not repeated.
 pub(crate) async fn despite_restarts<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -> Result<T> {
-    for pause in RESTART_PAUSES {
-        let started = Instant::now();
-        match read().await {
-            Err(error) if Refusal::within(&error).is_none() && started.elapsed() < ABSENCE_LIMIT => {
-                tokio::time::sleep(pause).await
-            }
-            ended => return ended,
-        }
-    }
-    read().await
+    let started = Instant::now();
+    let may_pass = |error: &anyhow::Error| Refusal::within(error).is_none() && started.elapsed() < OUTAGE_LIMIT;
+    api::retry(RESTART_LIMIT, read, |ended| ended.as_ref().is_err_and(may_pass)).await
 }
 
 impl Environment {
@@ -71,7 +63,7 @@ impl Environment {
     pub(crate) async fn observe(&self, units: &[Unit]) -> Result<Observation> {
         if self.is_external() {
             let (api, handle) = (Api::connect(&self.kubeconfig().await?).await?, self.connect().await?);
-            let read = || try_join(api.nodes(), workloads::live::observe(&handle, units));
+            let read = || try_join(api.nodes(), deploy::observe(&handle, units));
             let (nodes, workloads) = despite_restarts(read).await?;
             let cluster = Some(ClusterState { nodes, workloads, ..Default::default() });
             return Ok(Observation { cluster, ..Default::default() });
@@ -106,7 +98,7 @@ impl Environment {
             api.bare_pods(),
             dns::observe(&api),
             self.observe_kube_proxy(&api),
-            workloads::live::observe(&handle, units)
+            deploy::observe(&handle, units)
         )?;
         Ok(Some(ClusterState { nodes, volumes, bare_pods, dns, kube_proxy_lacks, workloads }))
     }
@@ -120,15 +112,13 @@ impl Environment {
         Ok(self.is_external() || self.find_api().await?.is_some())
     }
 
-    pub(crate) async fn connect(&self) -> Result<workloads::Cluster> {
+    pub(crate) async fn connect(&self) -> Result<api::Cluster> {
         let (project, external) = (&self.project, self.external().await?);
         let kubeconfig = self.working_kubeconfig().await?;
-        let client = Client {
+        let client = Tenant {
             guest: external.map(|_| format!("{}/{}", project.spec.name, project.environment)),
             checkout: Some(checkout::top(project).to_owned()),
         };
-        Ok(workloads::Cluster::connect(&kubeconfig, &self.programs, &self.kubernetes_version().await?)
-            .await?
-            .serving(client))
+        Ok(api::Cluster::connect(&kubeconfig, &self.programs, &self.kubernetes_version().await?).await?.serving(client))
     }
 }

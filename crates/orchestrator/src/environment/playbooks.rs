@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use ansible::{Inventory, Member, Playbook};
 use anyhow::{Context, Result};
 use engine::Progress;
-use model::{Fingerprint, PlaybookRecord};
+use model::{Fingerprint, Observation, PlaybookRecord};
 use nodes::RecordStore;
 use nodes::api::Api;
-use planner::Observation;
 use project::{Machine, Project, Stage};
 
 use super::Environment;

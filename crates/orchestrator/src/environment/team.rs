@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
-use model::{Power, Site};
+use model::{Observation, Power, Site};
 use nodes::api::{Api, Lease};
-use planner::Observation;
 use system::GaveUp;
 use yaml::path;
 

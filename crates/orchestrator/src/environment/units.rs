@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
+use model::ObservedUnits;
 use model::{DEFAULT_CLUSTER, Unit};
 use project::Project;
 use render::{Options, Rendered};
-use workloads::live::Observation;
 
 use super::Environment;
 
@@ -21,7 +21,7 @@ impl Environment {
         let is_own = |cluster: &str| cluster == DEFAULT_CLUSTER || Some(cluster) == own.as_deref();
         units.retain(|unit| is_own(&unit.cluster));
         findings.retain(|finding| finding.cluster.as_deref().is_none_or(is_own));
-        workloads::live::mask_value_sources(&units, options.live_objects.as_deref().unwrap_or_default());
+        deploy::secrets::mask_value_sources(&units, options.live_objects.as_deref().unwrap_or_default());
         findings.iter_mut().for_each(|finding| finding.message = engine::secrets::redact(&finding.message));
         units.iter_mut().for_each(|unit| DEFAULT_CLUSTER.clone_into(&mut unit.cluster));
         Ok(Rendered { units, findings })
@@ -94,7 +94,7 @@ fn own_cluster(project: &Project, units: &[Unit]) -> Result<Option<String>, Refu
 }
 
 /// Errors for units that are left out with no other error to say so: a run without them is no success.
-pub(crate) fn left_out(units: &[Unit], findings: &[Finding], seen: Option<&Observation>) -> Vec<Finding> {
+pub(crate) fn left_out(units: &[Unit], findings: &[Finding], seen: Option<&ObservedUnits>) -> Vec<Finding> {
     let explained: HashSet<_> =
         findings.iter().filter(|finding| finding.is_error()).filter_map(|finding| finding.unit.as_ref()).collect();
     let error = |unit: &Unit| {
@@ -106,7 +106,7 @@ pub(crate) fn left_out(units: &[Unit], findings: &[Finding], seen: Option<&Obser
         let finding = Finding::error("not-rendered", format!("{} cannot be applied: {reason}", unit.id));
         Some(finding.unit(&unit.id).at(unit.location.clone()))
     };
-    let followed = workloads::live::followed(units, seen);
+    let followed = planner::followed_units(units, seen);
     units
         .iter()
         .filter(|unit| !explained.contains(&unit.id.to_string()) && !followed.contains(&unit.id))

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use model::{ClusterSettings, Facts, Instance, NodeSettings, NodeSpec, Route, Topology};
+use model::{ClusterSettings, Facts, Instance, NodeSettings, NodeSpec, Observation, Route, Topology};
 use nodes::Moment;
-use planner::Observation;
 use programs::{Host, PARALLEL_HOSTS};
 use tokio::sync::Mutex;
 

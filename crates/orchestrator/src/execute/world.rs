@@ -1,14 +1,16 @@
 //! What the executor acts on. The tests put a model behind these traits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use engine::Progress;
-use model::{Dns, Facts, Fingerprint, Instance, NodeSettings, NodeState, Tags, UnitOperation};
+use model::{
+    Dns, Facts, Fingerprint, Instance, NodeSettings, NodeState, Observation, ObservedUnits, Tags, UnitOperation,
+};
 use nodes::Distribution;
 use nodes::api::join_token::JoinToken;
-use planner::Observation;
 use programs::Host;
 use semver::Version;
 
@@ -118,7 +120,7 @@ pub trait Workstation {
     /// Deletes its records.
     async fn forget_playbook(&self, name: &str, seen: &Observation) -> Result<()>;
     /// What the cluster had of the units when this was first asked.
-    async fn observe_units(&self) -> Result<workloads::live::Observation>;
+    async fn observe_units(&self) -> Result<Arc<ObservedUnits>>;
     /// Applies or deletes a unit. Data is deleted only if it `may_destroy`.
     async fn deploy(&self, operation: &UnitOperation, may_destroy: bool, progress: &Progress) -> Result<()>;
 }

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use engine::{Action, Event, Events, Outcome};
 use fastrand::Rng;
-use model::{Approval, Capabilities, Impact, Plan, Power, Step};
+use model::{Approval, Capabilities, Impact, Observation, Plan, Power, Step};
 use orchestrator::Round;
 use orchestrator::execute::World;
-use planner::{Desired, Observation, Planned, Planner};
+use planner::{Desired, Planned, Planner};
 use tokio_util::sync::CancellationToken;
 
 use crate::shape::Shape;

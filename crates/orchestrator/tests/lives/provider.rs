@@ -1,13 +1,13 @@
 //! The model's provider, and a workstation with no stack, playbook or unit.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use engine::Progress;
-use model::{Facts, Fingerprint, Instance, Power, Tags, UnitOperation};
+use model::{Facts, Fingerprint, Instance, Observation, ObservedUnits, Power, Tags, UnitOperation};
 use orchestrator::execute::{Machines, Workstation};
-use planner::Observation;
 use programs::Host;
 
 use crate::state::Machine;
@@ -130,7 +130,7 @@ impl Workstation for Model {
         bail!("there is no playbook {name}")
     }
 
-    async fn observe_units(&self) -> Result<workloads::live::Observation> {
+    async fn observe_units(&self) -> Result<Arc<ObservedUnits>> {
         self.read().await.map(|_| Default::default())
     }
 

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use model::{Dns, EtcdMember, Facts, Instance, Membership, NodeState, Power, Quorum, Site};
-use planner::{ClusterState, Observation};
+use model::{ClusterState, Dns, EtcdMember, Facts, Instance, Membership, NodeState, Observation, Power, Quorum, Site};
 use project::Role;
 use semver::Version;
 

@@ -1,12 +1,12 @@
 //! What the project asks for but must not, or cannot, be done to the cluster that exists.
 
 use engine::Finding;
-use model::{ClusterSettings, Facts, Instance, Membership, Step};
+use model::{ClusterSettings, Facts, Instance, MachineState, Membership, Step};
 use project::{Network, Role};
 use semver::Version;
 use yaml::path;
 
-use crate::{MachineState, Planner};
+use crate::Planner;
 
 const ONE_AT_A_TIME: &str = "change the machines and the version in an `apply` each";
 const START_AFRESH: &str = "put it back; or, to start afresh, run `hullwright destroy` and then `apply`";

@@ -1,10 +1,10 @@
 //! The steps that make, change and delete machines.
 
 use engine::Action;
-use model::{FirstBoot, Impact, Loss, Membership, Pending, Power, Site, Step, StepId, Tags, Target};
+use model::{FirstBoot, Impact, Loss, MachineState, Membership, Pending, Power, Site, Step, StepId, Tags, Target};
 use project::{Machine, Role};
 
-use crate::{MachineState, Planner};
+use crate::Planner;
 
 fn size(tags: &Tags) -> String {
     format!("{} core{}, {}", tags.cores, if tags.cores == 1 { "" } else { "s" }, project::Bytes(tags.memory))

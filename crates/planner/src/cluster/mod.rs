@@ -13,10 +13,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use engine::Action;
 use ipnet::Ipv4Net;
+use model::{ClusterSettings, Facts, MachineState, NodeSettings, NodeSpec, Step, StepId, Target, assign_pod_ranges};
 use project::Machine;
 
-use crate::{MachineState, Planner};
-use model::{ClusterSettings, Facts, NodeSettings, NodeSpec, Step, StepId, Target, assign_pod_ranges};
+use crate::Planner;
 
 impl<'a> Planner<'a> {
     pub(crate) fn pod_ranges(&self) -> &BTreeMap<String, Ipv4Net> {

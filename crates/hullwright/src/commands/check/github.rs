@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use check::Report;
 use engine::Finding;
-use workloads::check::Report;
 
 use super::summary;
 use super::summary::repository_path;

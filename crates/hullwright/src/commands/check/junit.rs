@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use check::{Report, Status};
 use engine::Finding;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use workloads::check::{Report, Status};
 
 use super::summary::{self, concerns};
 use crate::output::ci::defused;

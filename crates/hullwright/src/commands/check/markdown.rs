@@ -1,7 +1,7 @@
 //! The report as one pull-request comment. All text from the repository is inside code, where it stays text.
 
+use check::Report;
 use engine::Finding;
-use workloads::check::Report;
 
 use super::summary;
 use crate::output::ci::defused;

@@ -11,10 +11,10 @@ mod text;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use check::Overrides;
+use check::{Base, Request};
 use project::Project;
 use semver::Version;
-use workloads::check::{Base, Request};
-use workloads::rules::Overrides;
 
 use crate::context::Context;
 use crate::exit::Exit;
@@ -70,7 +70,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
     let check_code = async |project: &Project| orchestrator::check_code(project, &context.programs, args.trust).await;
     let progress = context.events.progress("check");
-    let report = workloads::check::check(&project, &context.programs, request, check_code, &progress).await?;
+    let report = check::check(&project, &context.programs, request, check_code, &progress).await?;
     context.report.record(|page| page::fill(page, &report, args.strict));
     // A forge knows files by their path in the repository.
     let prefix = project.root.strip_prefix(checkout::top(&project))?;

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use check::{ObjectDiff, Report, Status, UnitReport};
 use engine::Action;
 use model::Step;
-use workloads::check::{ObjectDiff, Report, Status, UnitReport};
 
 use super::summary::{self, unit_name};
 use crate::output::words::{counted, tally};

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use check::Report;
 use engine::Finding;
 use serde_json::{Value, json};
-use workloads::check::Report;
 
 use super::summary;
 use super::summary::repository_path;
@@ -13,7 +13,7 @@ use super::summary::repository_path;
 pub fn render(report: &Report, prefix: &Path) -> Value {
     let used: BTreeSet<_> = report.findings.iter().map(|finding| finding.rule.as_str()).collect();
     let rule = |name: &&str| {
-        let known = workloads::rules::ALL.iter().find(|rule| rule.name == *name);
+        let known = check::rules::all().find(|rule| rule.name == *name);
         json!({"id": name, "shortDescription": {"text": known.map_or(*name, |rule| rule.summary)}})
     };
     let gaps =
@@ -36,7 +36,7 @@ pub fn render(report: &Report, prefix: &Path) -> Value {
 
 fn result(finding: &Finding, prefix: &Path) -> Value {
     let location = repository_path(finding, prefix).map(|path| {
-        let uri = path.split('/').map(workloads::encode).collect::<Vec<_>>().join("/");
+        let uri = path.split('/').map(api::encode).collect::<Vec<_>>().join("/");
         let region = json!({"startLine": finding.line.unwrap_or(1)});
         json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}})
     });

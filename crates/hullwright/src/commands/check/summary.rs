@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use check::{ObjectDiff, Report, Status, UnitReport};
 use engine::Finding;
-use workloads::check::{ObjectDiff, Report, Status, UnitReport};
 
 use crate::output::findings::NOT_NEW;
 use crate::output::words::{counted, some};

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anstyle::Style;
-use workloads::check::{Report, Status};
+use check::{Report, Status};
 
 use super::summary;
 use crate::output::diff;

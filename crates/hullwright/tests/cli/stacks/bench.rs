@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
+use api::Server;
 use programs::{KubernetesPart, Program, Programs};
 use project::DEFAULT_KUBERNETES;
 use serde_json::Value;
-use workloads::Server;
 
 use crate::support::{Run, Sandbox};
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use engine::Progress;
 use futures::future::try_join_all;
 use model::{Exited, NodeSpec};
-use nodes::api::ABSENCE_LIMIT;
+use nodes::api::OUTAGE_LIMIT;
 use system::GaveUp;
 
 use crate::execute::executor::{API_LIMIT, Executor};
@@ -37,7 +37,7 @@ impl Executor<'_> {
         let has_expired = members.iter().any(|(_, facts)| facts.certificates_expire.is_some_and(|expiry| expiry < now));
         let hosts: Vec<_> = members.into_iter().map(|(host, _)| host).collect();
         let await_api = |limit| self.unless_exited(&hosts, Exited::keeps_api_down, self.await_api(limit));
-        match await_api(if has_expired { Duration::ZERO } else { ABSENCE_LIMIT }).await {
+        match await_api(if has_expired { Duration::ZERO } else { OUTAGE_LIMIT }).await {
             Err(error) if error.is::<GaveUp>() || error.is::<Exited>() => {
                 let answering = specs.iter().filter(|spec| hosts.iter().any(|host| host.name == spec.machine.name));
                 try_join_all(answering.map(|spec| self.recover(spec, progress))).await?;

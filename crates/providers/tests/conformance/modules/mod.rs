@@ -361,7 +361,7 @@ mod server {
         sealed(|| {
             answer_ssh();
             let (world, programs) = (Folders::new(), Programs::from_env().unwrap());
-            let server = block_on(workloads::Server::start(&programs, &DEFAULT_KUBERNETES, "10.96.0.0/16")).unwrap();
+            let server = block_on(api::Server::start(&programs, &DEFAULT_KUBERNETES, "10.96.0.0/16")).unwrap();
             let roots = [(); 2].map(|()| tempfile::tempdir().unwrap());
             let [first, mut second] = roots.each_ref().map(|root| {
                 let mut provider = world.provider(root.path());

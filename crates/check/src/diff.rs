@@ -1,0 +1,128 @@
+//! The objects that a change adds, alters and drops: without secrets, and without what a chart draws at random.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use api::in_parallel;
+use engine::secrets::{MASK, redact};
+use model::deletions::Effect;
+use model::json::{Fields, at_mut, differences};
+use model::{ObjectRef, Unit, UnitId, shorten};
+use serde_json::{Value, json};
+use similar::TextDiff;
+
+use crate::ObjectDiff;
+use crate::change::Change;
+use crate::masking::{Echoes, Past, mask_by_origin, mask_secret};
+use crate::random::{Random, Renderer, looks_random};
+use crate::rehearsal::Tried;
+use crate::revision::Member;
+
+const CONTEXT_LINES: usize = 3;
+const LONGEST_LINE: usize = 200;
+
+/// The objects that are added and changed.
+pub(crate) async fn of(change: &Change<'_>, renderer: &Renderer<'_>) -> Result<Vec<ObjectDiff>> {
+    let touched: Vec<_> =
+        change.head.units.iter().filter(|unit| unit.content.is_ok() && change.touches(unit)).collect();
+    let diffs = in_parallel(1, touched.iter().map(|unit| of_unit(change, unit, renderer))).await?;
+    Ok(diffs.into_iter().flatten().collect())
+}
+
+/// The objects that go or are let go of. `rehearsed` are those that the rehearsal saw deleted, each with its unit.
+pub(crate) fn of_deletions(change: &Change<'_>, rehearsed: &[(UnitId, ObjectRef)]) -> Vec<ObjectDiff> {
+    let effects: HashMap<_, _> = change.effects().map(|(old, effect)| ((&old.unit.id, &old.key), effect)).collect();
+    let mut diffs = Vec::new();
+    for old in change.base.all().filter(|old| !old.object.hook) {
+        let known_to_be_gone = change.head.holders(&old.key).is_empty()
+            && change.head.unit(&old.unit.id).map_or(change.head.all_rendered(), |new| new.content.is_ok());
+        let verb = effects.get(&(&old.unit.id, &old.key)).and_then(|effect| verb(*effect));
+        diffs.extend(verb.or(known_to_be_gone.then_some("abandoned")).map(|verb| entry(old, verb, String::new())));
+    }
+    let recreated = rehearsed.iter().filter_map(|(id, key)| change.head.find(id, key)).chain(change.recreated_hooks());
+    diffs.extend(recreated.map(|member| entry(member, "deleted", String::new())));
+    for (set, claims) in change.shed_claims() {
+        diffs.extend(claims.into_iter().map(|key| entry(&Member { key, ..set.clone() }, "deleted", String::new())));
+    }
+    diffs
+}
+
+/// What a diff says of an object with this effect.
+pub(crate) fn verb(effect: Effect) -> Option<&'static str> {
+    match effect {
+        Effect::Deleted => Some("deleted"),
+        Effect::AtRisk(_) => Some("at-risk"),
+        Effect::Pending => None,
+    }
+}
+
+async fn of_unit(change: &Change<'_>, unit: &Unit, renderer: &Renderer<'_>) -> Result<Vec<ObjectDiff>> {
+    // Tests are not applied, and often have random names.
+    let is_test = |member: &Member| member.value().annotation("helm.sh/hook").starts_with("test");
+    let members = change.head.members(&unit.id).iter().filter(|member| !is_test(member));
+    let pairs: Vec<_> = members.map(|new| (change.base.find(&unit.id, &new.key), new)).collect();
+    let suspect = pairs.iter().any(|(old, new)| old.is_some_and(|old| looks_random(old.value(), new.value())));
+    let random = if suspect { Random::of(unit, renderer).await? } else { Random::default() };
+    let both_sides = change.base.members(&unit.id).iter().chain(change.head.members(&unit.id));
+    let echoes = Echoes::of(both_sides.map(Member::value));
+    let mut diffs = Vec::new();
+    for (old, new) in pairs {
+        match old {
+            None => diffs.push(entry(new, "added", String::new())),
+            Some(old) if old.value() != new.value() => {
+                let (mut before, mut after) = (old.value().clone(), new.value().clone());
+                for path in random.fields(&ObjectRef::of(new.value())) {
+                    let fields = [&mut before, &mut after].into_iter().filter_map(|side| at_mut(side, path));
+                    fields.for_each(|field| *field = "(random)".into());
+                }
+                mask_secret(&mut before, &mut after);
+                [&mut before, &mut after].into_iter().for_each(|side| echoes.mask(side));
+                if before != after {
+                    diffs.push(entry(new, "changed", hunks(before, after)?));
+                }
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(diffs)
+}
+
+/// The hunks between an object as it is stored and as it would be; nothing if only the server's bookkeeping differs.
+pub(crate) fn of_stored(stored: &Value, tried: &Tried, past: Past, echoes: &Echoes) -> Result<Option<String>> {
+    let bookkeeping = json!({"status": null, "metadata": {
+        "managedFields": null, "resourceVersion": null, "generation": null,
+        "annotations": {"kubectl.kubernetes.io/last-applied-configuration": null},
+    }});
+    let (mut before, mut after) = (stored.clone(), tried.result.clone());
+    [&mut before, &mut after].into_iter().for_each(|side| json_patch::merge(side, &bookkeeping));
+    mask_secret(&mut before, &mut after);
+    if after["kind"] != "Secret" {
+        mask_by_origin(&mut before, &mut after, &tried.secrets, past);
+    }
+    [&mut before, &mut after].into_iter().for_each(|side| echoes.mask(side));
+    // What somebody has put in place of a secret is most likely one too.
+    for path in differences(&before, &after) {
+        let holds_secret = after.at(&path).and_then(Value::as_str).is_some_and(|text| redact(text).contains(MASK));
+        if let Some(old) = at_mut(&mut before, &path).filter(|old| holds_secret && !old.text_at("").contains(MASK)) {
+            *old = format!("{MASK} (before)").into();
+        }
+    }
+    (before != after).then(|| hunks(before, after)).transpose()
+}
+
+fn entry(member: &Member, change: &'static str, hunks: String) -> ObjectDiff {
+    let (cluster, unit) = (member.unit.cluster.clone(), member.unit.id.clone());
+    ObjectDiff { cluster, unit, object: member.key.to_string(), namespace: member.key.namespace.clone(), change, hunks }
+}
+
+fn hunks(mut before: Value, mut after: Value) -> Result<String> {
+    for side in [&mut before, &mut after] {
+        side.sort_all_objects();
+        // Before YAML folds or escapes them.
+        model::mask_lines(side, |line, _| Some(redact(line)).filter(|masked| masked != line));
+    }
+    let (before, after) = (yaml::to_string(&before)?, yaml::to_string(&after)?);
+    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
+    let text = redact(&diff.unified_diff().context_radius(CONTEXT_LINES).to_string());
+    Ok(text.lines().map(|line| shorten(line, LONGEST_LINE) + "\n").collect())
+}

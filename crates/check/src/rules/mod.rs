@@ -1,0 +1,44 @@
+//! The rules. One that needs nothing but the files is one file here, and an entry of `OF_FILES`.
+
+pub(crate) mod deletes_data;
+mod deletes_what_is_used;
+mod not_reconciled;
+mod release_reinstalled;
+mod remediation_can_wedge;
+mod remediation_uninstalls;
+mod repeated_merge_key;
+mod repeated_object;
+mod reported;
+mod rule;
+mod two_default_classes;
+mod two_owners;
+
+use engine::Finding;
+
+use crate::change::Change;
+
+pub(crate) use reported::*;
+pub use rule::Rule;
+
+const OF_FILES: &[Rule] = &[
+    repeated_merge_key::RULE,
+    two_default_classes::RULE,
+    two_owners::RULE,
+    repeated_object::RULE,
+    release_reinstalled::RULE,
+    deletes_data::RULE,
+    not_reconciled::RULE,
+    deletes_what_is_used::RULE,
+    remediation_can_wedge::RULE,
+    remediation_uninstalls::RULE,
+];
+
+/// Every rule that `check` can report. `docs/reference/rules.md` has a paragraph for each.
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    OF_FILES.iter().chain(REPORTED)
+}
+
+/// What the files alone show to be wrong with `change`.
+pub(crate) fn examine(change: &Change) -> Vec<Finding> {
+    OF_FILES.iter().flat_map(|rule| (rule.find)(change)).collect()
+}
