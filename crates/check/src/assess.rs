@@ -165,7 +165,7 @@ fn unit_report(change: &Change, scope: &Scope, verdicts: &Verdicts, unit: &Unit)
                 Status::NotChecked,
                 Some("the server knows none of the kinds that change in it; `check.crds` can name their CRDs"),
             ),
-            None => (Status::Checked, (!change.touches(unit)).then_some("unchanged, but the change bears on it")),
+            None => (Status::Checked, (!change.touches(unit)).then_some("unchanged, but affected by the change")),
         },
     };
     UnitReport {

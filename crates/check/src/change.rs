@@ -16,7 +16,7 @@ pub(crate) struct Change<'a> {
     pub base: Revision<'a>,
     pub head: Revision<'a>,
     pub has_base: bool,
-    /// Whether it moves the cluster to another version of Kubernetes, which bears on every unit.
+    /// Whether it moves the cluster to another version of Kubernetes, which affects every unit.
     pub changes_version: bool,
     /// On each unit of the base.
     decisions: Vec<Decision>,
@@ -88,7 +88,7 @@ impl<'a> Change<'a> {
         self.head.units.iter().copied().filter(is_updated)
     }
 
-    /// The hooks with data that the base leaves in the cluster, and that Helm makes anew.
+    /// The hooks with data that the base leaves in the cluster, and that Helm recreates.
     pub fn recreated_hooks(&self) -> Vec<&Member<'a>> {
         let releases: HashSet<_> = self.base.units.iter().filter_map(|unit| unit.release_id()).collect();
         let is_left = |old: &Member| !old.value().annotation("helm.sh/hook-delete-policy").contains("hook-succeeded");
@@ -102,7 +102,7 @@ impl<'a> Change<'a> {
         recreated
     }
 
-    /// The StatefulSets that shrink, each with the claims that it deletes.
+    /// The StatefulSets that shrink, each with the PVCs that it deletes.
     pub fn shed_claims(&self) -> impl Iterator<Item = (&Member<'a>, Vec<ObjectRef>)> {
         let sets = self.changed_members().filter(|new| new.key.kind == "StatefulSet");
         sets.filter(move |new| !self.suspended.contains(&*new.unit.id)).filter_map(|new| {

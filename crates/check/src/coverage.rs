@@ -75,7 +75,7 @@ pub(crate) fn gaps(report: &Report, project: &Project, units: &[Unit], has_base:
             format!("this change touches {}, which is not checked: {reason}", unit.id),
         );
         let hint =
-            format!("mend that and check again, or accept it with --allow {CHANGE_NOT_CHECKED} or in `check.ignore`");
+            format!("fix that and check again, or accept it with --allow {CHANGE_NOT_CHECKED} or in `check.ignore`");
         let finding = finding.hint(hint).unit(&unit.id).at(place_of(unit)?);
         Some(Finding { cluster: Some(unit.cluster.clone()), ..finding })
     };

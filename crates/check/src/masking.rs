@@ -1,4 +1,4 @@
-//! Keeping what is in a Secret out of reports, and recognising what only stands in for one.
+//! Keeping what is in a Secret out of reports, and recognising placeholders.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

@@ -34,7 +34,7 @@ pub struct UnitReport {
     pub cluster: String,
     /// The ids of the units in its cluster that it rests on.
     pub needs: Vec<String>,
-    /// Whether the change alters it, or bears on it.
+    /// Whether the change alters it, or affects it.
     pub touched: bool,
     /// Whether it was replayed.
     pub status: Status,
@@ -52,7 +52,7 @@ pub struct UnitReport {
 pub enum Status {
     /// It was applied to the API server.
     Checked,
-    /// It is the same as in the base, and the change has no bearing on it.
+    /// It is the same as in the base, and the change does not affect it.
     Unchanged,
     /// Nothing is known of it.
     NotChecked,

@@ -13,7 +13,7 @@ use crate::appliers::Owner;
 use crate::appliers::helm::{History, would_send};
 use crate::{appliers, ignored, owners};
 
-/// What is made anew, what a chart drops once it sees the cluster, and the claims of what shrinks.
+/// What is recreated, what a chart drops once it sees the cluster, and the PVCs of what shrinks.
 pub async fn hidden_losses(cluster: &Cluster, observed: &ObservedUnits, unit: &Unit) -> Result<Vec<Loss>> {
     let mut lost = Vec::new();
     let mut next: Vec<Value> =

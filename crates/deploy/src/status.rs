@@ -21,7 +21,7 @@ pub fn status(units: &[Unit], observed: &ObservedUnits) -> Vec<UnitStatus> {
     let status = |unit: &Unit| {
         let (ready, reason) = match observed.role(&unit.id) {
             Role::Ours => of_our_own(unit, observed),
-            Role::Start(controller) => (false, format!("{} has not taken it over yet", controller.name())),
+            Role::Start(controller) => (false, format!("{} has not adopted it yet", controller.name())),
             Role::Follow(controller) => match observed.controllers.status(unit).reason() {
                 None => (true, format!("applied by {}", controller.name())),
                 Some(reason) => (false, reason.to_owned()),

@@ -32,7 +32,7 @@ pub(crate) struct Sync<'a> {
     pub cluster: &'a Cluster,
     pub unit: &'a Unit,
     pub is_upgrade: bool,
-    /// What tells which objects must not be made anew. None where the user has agreed to lose data.
+    /// What tells which objects must not be recreated. None where the user has agreed to lose data.
     pub guarded: Option<&'a DataOwners>,
     pub progress: &'a Progress,
 }
@@ -103,7 +103,7 @@ impl<'a> Sync<'a> {
         self.run(self.hooks(phase)).await
     }
 
-    /// Runs hooks by weight, each made anew and awaited.
+    /// Runs hooks by weight, each recreated and awaited.
     async fn run(&self, mut hooks: Vec<&Value>) -> Result<()> {
         hooks.sort_by_key(|hook| (self.wave(hook), hook["kind"] == "Job" || hook["kind"] == "Pod"));
         let mut spent = Vec::new();

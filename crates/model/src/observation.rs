@@ -53,7 +53,7 @@ pub struct MachineState {
 pub struct ClusterState {
     /// The nodes, by name.
     pub nodes: BTreeMap<String, NodeState>,
-    /// The claims whose data lies on a node, by node.
+    /// The PVCs whose data lies on a node, by node.
     pub volumes: BTreeMap<String, Vec<String>>,
     /// The pods that a drain ends for good, by node.
     pub bare_pods: BTreeMap<String, Vec<String>>,

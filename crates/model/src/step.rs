@@ -47,7 +47,7 @@ impl fmt::Display for Loss {
         match self {
             Self::Machine(name) | Self::Pod(name) | Self::Resource(name) => name.fmt(f),
             Self::Object(key) => key.fmt(f),
-            Self::ClaimsOf(key) => write!(f, "any claims that {key} sheds as it shrinks"),
+            Self::ClaimsOf(key) => write!(f, "any PVCs that {key} deletes as it scales down"),
         }
     }
 }

@@ -17,16 +17,16 @@ const REFUSALS: &[(&[&str], &str)] = &[
         "the stored default stays under server-side apply: first apply `rollingUpdate` spelled out, then remove it \
          together with the change of `type`",
     ),
-    (&["can not be less than"], "a claim cannot shrink: keep its size, or copy the data to a new claim"),
-    (&["can be resized"], "set `allowVolumeExpansion: true` on its StorageClass, or copy the data to a new claim"),
+    (&["can not be less than"], "a PVC cannot shrink: keep its size, or copy the data to a new PVC"),
+    (&["can be resized"], "set `allowVolumeExpansion: true` on its StorageClass, or copy the data to a new PVC"),
     (
         &["spec is immutable after creation"],
-        "keep the claim as it is, or make a new one under another name and copy the data",
+        "keep the PVC as it is, or make a new one under another name and copy the data",
     ),
     (
         &["updates to statefulset spec"],
         "keep those fields, or delete the StatefulSet with `--cascade=orphan` before this is applied: its pods and \
-         claims stay",
+         PVCs stay",
     ),
     (&["immutable when `immutable` is set"], "give the new content a new name, and refer to that"),
     (

@@ -37,7 +37,7 @@ impl Replay<'_> {
             {
                 let words = match unit.applier.kind.is_helm() {
                     true => "the chart leaves it out once it sees the cluster",
-                    false => "it is forced, and so made anew",
+                    false => "it is forced, and so recreated",
                 };
                 let (unit, object, words) = (unit.id.clone(), Some(key.clone()), words.to_owned());
                 outcome.incidents.push(Incident { unit, object, cause: Cause::Deleted, words });

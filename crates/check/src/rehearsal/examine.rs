@@ -101,7 +101,7 @@ impl<'r> Replay<'r> {
         Ok(reply.is_success().then_some(reply.body))
     }
 
-    /// Hooks are made anew each time, and nothing can run here: they are validated, not awaited.
+    /// Hooks are recreated each time, and nothing can run here: they are validated, not awaited.
     async fn try_hooks<'a>(&self, hooks: &[&'a Member<'a>]) -> Result<Vec<Seen<'a>>> {
         for hook in hooks {
             if kinds::governs_admission(&hook.key) {
@@ -151,7 +151,7 @@ impl<'r> Replay<'r> {
         Ok(reply.refusal().filter(|words| words.contains("exceeded quota") || words.contains("failed quota")))
     }
 
-    /// The server's refusals of the pod and the claims that a workload's controller would ask for.
+    /// The server's refusals of the pod and the PVCs that a workload's controller would ask for.
     async fn try_pods(&self, seen: &Seen<'_>) -> Result<Vec<String>> {
         let (Some(stored), Some(namespace)) = (&seen.stored, &seen.key.namespace) else { return Ok(Vec::new()) };
         let mut wanted: Vec<_> = pods::pod_of(stored).map(|pod| ("pods", pod)).into_iter().collect();

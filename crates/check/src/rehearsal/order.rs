@@ -66,7 +66,7 @@ fn layers(count: usize, edges: &[(usize, usize, bool)]) -> Vec<Vec<usize>> {
     while let Some(&first) = left.first() {
         let mut layer: Vec<_> = std::mem::take(&mut free).into_iter().collect();
         if layer.is_empty() {
-            // They wait for each other. What the first one lacks is stood in for.
+            // They wait for each other. What the first one lacks is stubbed.
             layer.push(left.iter().copied().find(|&one| declared_waits[one] == 0).unwrap_or(first));
         }
         for &taken in &layer {

@@ -31,7 +31,7 @@ pub(super) fn pod_of(workload: &Value) -> Option<Value> {
     Some(pod)
 }
 
-/// The claims that a StatefulSet's controller would ask for.
+/// The PVCs that a StatefulSet's controller would ask for.
 pub(super) fn claims_of(workload: &Value) -> Vec<Value> {
     let templates =
         if workload["kind"] == "StatefulSet" { workload.items_at("/spec/volumeClaimTemplates") } else { &[] };

@@ -169,7 +169,7 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// Removes the units that are gone, and the releases that are installed anew.
+    /// Removes the units that are gone, and the releases that are reinstalled.
     async fn remove_what_goes_first(&self, earlier: &Outcome) -> Result<()> {
         let head = &self.change.head;
         for (old, decision) in self.change.decisions() {

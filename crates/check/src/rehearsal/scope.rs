@@ -16,7 +16,7 @@ use crate::revision::{GroupKind, Member, Revision, defined_by, group_kind};
 pub(crate) struct Scope<'a> {
     /// The replayed units as the base has them, and those that it alone has.
     pub base: Vec<&'a Unit>,
-    /// The units that changed, and the unchanged ones that the change bears on.
+    /// The units that changed, and the unchanged ones that the change affects.
     pub head: Vec<&'a Unit>,
     /// Objects of all other units that decide how these are received.
     pub context: Vec<Member<'a>>,

@@ -188,7 +188,7 @@ impl<'r> Stubs<'r> {
         .await
     }
 
-    /// Binds every claim, as a provisioner would: only a bound claim can grow, and only then not shrink.
+    /// Binds every PVC, as a provisioner would: only a bound PVC can grow, and only then not shrink.
     pub async fn bind_claims(&self) -> Result<()> {
         for claim in self.cluster.list("/api/v1/persistentvolumeclaims").await? {
             let path = path_of("persistentvolumeclaims", &claim);

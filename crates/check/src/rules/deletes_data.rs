@@ -11,7 +11,7 @@ use crate::revision::Member;
 
 pub(crate) const RULE: Rule = Rule {
     name: "deletes-data",
-    summary: "The change deletes a claim, volume, namespace or CRD, or what owns a claim",
+    summary: "The change deletes a PVC, volume, namespace or CRD, or what owns a PVC",
     find,
 };
 
@@ -21,7 +21,7 @@ pub(crate) fn loss(key: &ObjectRef) -> &'static str {
         "Namespace" => "everything in it",
         "CustomResourceDefinition" => "every object of its kind",
         "PersistentVolumeClaim" | "PersistentVolume" => "its data, unless the volume is set to be retained",
-        _ => "its claims",
+        _ => "its PVCs",
     }
 }
 
@@ -40,9 +40,9 @@ pub(crate) fn at_risk(id: &str, key: &ObjectRef, risk: Risk) -> Finding {
     let controller = if UnitKind::of(id) == UnitKind::Application { "Argo CD" } else { "Flux" };
     let what = format!("{key}, and with it {}", loss(key));
     let message = match risk {
-        Risk::Moves => format!("{controller} may delete {what}, before the unit that it moves to has taken it over"),
+        Risk::Moves => format!("{controller} may delete {what}, before the unit that it moves to has adopted it"),
         Risk::InUse => format!("{controller} deletes {what}, although other objects still need it"),
-        Risk::Reinstalled => format!("{controller} installs the release anew, which deletes {what}"),
+        Risk::Reinstalled => format!("{controller} reinstalls the release, which deletes {what}"),
         Risk::Uncertain => format!("{controller} may delete {what}; whether this change reaches it is not known"),
     };
     let finding = Finding::warning(RULE.name, format!("{message}; without a controller, `apply` leaves it"));
@@ -62,9 +62,7 @@ fn find(change: &Change) -> Vec<Finding> {
             Effect::Pending => return None,
             Effect::AtRisk(risk @ Risk::Reinstalled) => Finding { severity: Severity::Error, ..at_risk(id, key, risk) },
             Effect::AtRisk(risk) => at_risk(id, key, risk),
-            Effect::Deleted if declared.is_some() => {
-                recreated(key, "its release is installed anew").hint(protection(id))
-            }
+            Effect::Deleted if declared.is_some() => recreated(key, "its release is reinstalled").hint(protection(id)),
             Effect::Deleted => {
                 let message = format!("this change deletes {key}, and with it {}", loss(key));
                 Finding::warning(RULE.name, message).hint(protection(id))
@@ -114,7 +112,7 @@ fn place_of_unit(change: &Change, old: &Unit) -> Location {
 
 fn recreated_hooks(change: &Change) -> Vec<Finding> {
     let finding = |hook: &Member| {
-        let finding = recreated(&hook.key, "it is a hook, which Helm makes anew each time that it runs");
+        let finding = recreated(&hook.key, "it is a hook, which Helm recreates each time that it runs");
         hook.blame(finding.hint("make it no hook"), &path!["metadata", "annotations"])
     };
     change.recreated_hooks().into_iter().map(finding).collect()
@@ -122,7 +120,7 @@ fn recreated_hooks(change: &Change) -> Vec<Finding> {
 
 fn shed_claims(change: &Change) -> Vec<Finding> {
     let finding = |(set, claims): (&Member, Vec<ObjectRef>)| {
-        let message = format!("{} shrinks, and deletes {} with their data", set.key, some_of(claims));
+        let message = format!("{} is scaled down, and deletes {} with their data", set.key, some_of(claims));
         let hint = "to keep them, set `persistentVolumeClaimRetentionPolicy.whenScaled: Retain`";
         set.blame(Finding::warning(RULE.name, message).hint(hint), &path!["spec", "replicas"])
     };

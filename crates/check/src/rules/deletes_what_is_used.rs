@@ -14,7 +14,7 @@ use crate::revision::Member;
 
 pub(crate) const RULE: Rule = Rule {
     name: "deletes-what-is-used",
-    summary: "The change deletes a ConfigMap, Secret or claim that pods still need",
+    summary: "The change deletes a ConfigMap, Secret or PVC that pods still need",
     find,
 };
 

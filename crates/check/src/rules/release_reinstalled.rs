@@ -18,10 +18,10 @@ fn find(change: &Change) -> Vec<Finding> {
         let first = changes.first()?;
         let (who, what) = match new.declaration {
             Some(_) => ("Flux", "with all its objects"),
-            None => ("`apply`", "less the data that the new one takes over"),
+            None => ("`apply`", "less the data that the new one adopts"),
         };
         let message = format!(
-            "the {} changes from {} to {}, so {who} uninstalls the release, {what}, and installs it anew",
+            "the {} changes from {} to {}, so {who} uninstalls the release, {what}, and reinstalls it",
             first.what, first.old, first.new
         );
         let hint = "keep the old value, or back up the release's data and plan for the outage";

@@ -1,4 +1,4 @@
-//! Classes that are each valid, and all claim to be the default.
+//! Classes that are each valid, and all marked as the default.
 
 use std::collections::HashSet;
 

@@ -24,11 +24,10 @@ fn find(change: &Change) -> Vec<Finding> {
             continue;
         }
         // An entry point is applied once by whoever starts the controller, and from then on by a unit that it declares.
-        let takes_over =
+        let adopts =
             |a: &Member, b: &Member| a.unit.declaration.is_none() && b.unit.parent.as_ref() == Some(&a.unit.id);
-        let is_rival = |other: &&Member| {
-            other.unit.id != member.unit.id && !takes_over(member, other) && !takes_over(other, member)
-        };
+        let is_rival =
+            |other: &&Member| other.unit.id != member.unit.id && !adopts(member, other) && !adopts(other, member);
         let rivals: Vec<_> =
             change.head.holders(&member.key).iter().filter(is_rival).filter(|other| owned(other)).collect();
         if rivals.is_empty() {

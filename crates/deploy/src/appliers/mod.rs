@@ -43,7 +43,7 @@ pub fn stages<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<&'a V
     stages.into_values().collect()
 }
 
-/// Whether a stored object may be deleted in order to be made anew.
+/// Whether a stored object may be deleted in order to be recreated.
 pub type Expendable<'a> = &'a (dyn Fn(&Value) -> bool + Sync);
 
 /// Sends one batch of a unit that Helm does not apply. Every object is tried, and its CRDs are served on return.
@@ -77,7 +77,7 @@ pub async fn send(
 
 /// What the server would store for `object` if `unit` sent it now, or its refusal; nothing if it would not be sent.
 ///
-/// Helm 3's merge cannot be asked for without Helm, and a forced server-side apply stands in for it.
+/// Helm 3's merge cannot be asked for without Helm, and a forced server-side apply is used instead.
 pub async fn dry_run(
     cluster: &Cluster,
     unit: &Unit,
@@ -117,12 +117,12 @@ async fn try_sending(
     }
 }
 
-/// Deletes the object if it exists, and sends it anew.
+/// Deletes the object if it exists, and recreates it.
 async fn recreate(cluster: &Cluster, unit: &Unit, object: &Value, expendable: Expendable<'_>) -> Result<Vec<Refused>> {
     if let Some((address, stored)) = cluster.stored(object, &unit.namespace).await? {
         if !expendable(&stored) {
             let words =
-                format!("making it anew would delete its data; if you mean that, add --allow-destroy={}", unit.id);
+                format!("recreating it would delete its data; if you mean that, add --allow-destroy={}", unit.id);
             return Ok(vec![Refused::new(object, words)]);
         }
         let uid = stored.text_at("/metadata/uid");

@@ -19,7 +19,7 @@ pub(super) enum Way {
     Skip,
 }
 
-/// When an object is deleted and made anew.
+/// When an object is deleted and recreated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Recreate {
     Never,
@@ -68,7 +68,7 @@ impl Treatment {
         Self { way, recreate, strict: argo(SyncOption::Validate) != Some("false") }
     }
 
-    /// Whether the server's refusal of an update, in these `words`, has the object made anew.
+    /// Whether the server's refusal of an update, in these `words`, has the object recreated.
     pub fn recreates_after(&self, words: &str) -> bool {
         self.recreate != Recreate::Never
             && (words.contains(" is invalid") || IMMUTABILITY_SIGNS.iter().any(|sign| words.contains(sign)))

@@ -13,7 +13,7 @@ const HISTORY: &str = "--max-count=5000";
 
 /// The branches that a live Kustomization or Application follows, each with the commit that it is at.
 pub(super) fn revisions(live: &Value) -> Vec<(&str, &str)> {
-    // `main@sha1:…`; the last attempt counts, because a push that mends a failure has not been tried yet.
+    // `main@sha1:…`; the last attempt counts, because a push that fixes a failure has not been tried yet.
     let of_flux = live.text_at("/status/lastAttemptedRevision").trim_start_matches("refs/heads/").split_once("@sha1:");
     let sources = live.items_at("/spec/sources").iter().zip(live.items_at("/status/sync/revisions"));
     let sources = sources.chain([(&live["spec"]["source"], &live["status"]["sync"]["revision"])]);

@@ -31,7 +31,7 @@ fn of_flux(live: &Value) -> Readiness {
     let (name, namespace) = (live.text_at("/metadata/name"), live.text_at("/metadata/namespace"));
     let target = format!("{} {name} -n {namespace}", live.text_at("/kind").to_lowercase());
     let words = |condition| {
-        live.condition(condition).map_or("the controller has not looked at it yet", |found| found.text_at("/message"))
+        live.condition(condition).map_or("the controller has not reconciled it yet", |found| found.text_at("/message"))
     };
     // A new generation resets Flux's count of failures, so what it said of an older one no longer holds.
     let said_of = live.condition("Stalled").and_then(|stalled| stalled["observedGeneration"].as_i64());
@@ -40,17 +40,16 @@ fn of_flux(live: &Value) -> Readiness {
     }
     match live.condition("Stalled").filter(|_| live.holds("Stalled")).map(|stalled| stalled.text_at("/reason")) {
         Some("MissingRollbackTarget") => Readiness::Failed(format!(
-            "an upgrade failed, and there is no good revision to roll back to ({}); mend it, then run `flux reconcile {target} --force`",
+            "an upgrade failed, and there is no good revision to roll back to ({}); fix it, then run `flux reconcile {target} --force`",
             words("Ready")
         )),
         Some("RetriesExceeded") => Readiness::Failed(format!(
-            "its retries are used up ({}); mend it, then run `flux reconcile {target} --reset`",
+            "its retries are used up ({}); fix it, then run `flux reconcile {target} --reset`",
             words("Ready")
         )),
-        Some(_) => Readiness::Failed(format!(
-            "{}; mend it, then run `flux reconcile {target} --with-source`",
-            words("Stalled")
-        )),
+        Some(_) => {
+            Readiness::Failed(format!("{}; fix it, then run `flux reconcile {target} --with-source`", words("Stalled")))
+        }
         None if live.holds("Ready") => Readiness::Ready,
         None => Readiness::Waiting(words("Ready").to_owned()),
     }
@@ -67,14 +66,14 @@ fn of_application(live: &Value) -> Readiness {
     ) {
         ("Synced", _, "Healthy" | "Suspended") => Readiness::Ready,
         ("OutOfSync", "Failed" | "Error", _) => Readiness::Failed(format!(
-            "its sync failed, and Argo CD does not try this commit again ({}); mend it, or run {sync}",
+            "its sync failed, and Argo CD does not try this commit again ({}); fix it, or run {sync}",
             live.text_at("/status/operationState/message")
         )),
         _ if error.is_some() => Readiness::Waiting(error.map_or("", |error| error.text_at("/message")).to_owned()),
         ("OutOfSync", phase, _) if phase != "Running" && live["spec"]["syncPolicy"]["automated"].is_null() => {
             Readiness::Failed(format!("it is out of sync, and does not sync by itself; run {sync}"))
         }
-        ("", ..) => Readiness::Waiting("the controller has not looked at it yet".to_owned()),
+        ("", ..) => Readiness::Waiting("the controller has not reconciled it yet".to_owned()),
         (sync, _, health) => Readiness::Waiting(format!("it is {sync} and {health}")),
     }
 }

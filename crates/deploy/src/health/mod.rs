@@ -65,7 +65,7 @@ pub(crate) async fn until_healthy(
     }
 }
 
-/// The object's readiness; but a claim whose class binds it only for a pod is as ready as it can be until one comes.
+/// The object's readiness; but a PVC whose class binds it only for a pod is as ready as it can be until one comes.
 pub(crate) async fn of(cluster: &Cluster, stored: &Value) -> Readiness {
     let is_unclaimed = stored["kind"] == "PersistentVolumeClaim"
         && stored.text_at("/status/phase") == "Pending"

@@ -49,7 +49,7 @@ async fn a_stateful_set_that_deletes_its_claims_goes_or_shrinks_only_with_approv
         assert_eq!(losses(&bench).await, [""; 0]);
         bench.files.workloads("{}");
         let removal =
-            format!("!delete workload/{namespace}: no longer in the project; deletes StatefulSet/db with its claims");
+            format!("!delete workload/{namespace}: no longer in the project; deletes StatefulSet/db with its PVCs");
         assert_eq!(bench.changes().await, [removal]);
     }
 }
@@ -74,11 +74,11 @@ async fn an_operators_resource_answers_for_the_claims_below_it() {
         .feed("apply --filename=-", &stateful_set(&owned_by("lab.example/v1", "Store", "shop").await, "replicas: 3"))
         .await;
     bench.files.write("store.yaml", &store(2));
-    assert_eq!(losses(&bench).await, [""; 0], "its claims have no owner");
+    assert_eq!(losses(&bench).await, [""; 0], "its PVCs have no owner");
 
     let claim = CLAIM.replace("name: data", &format!("name: data, {}", owned_by("apps/v1", "StatefulSet", "db").await));
     bench.feed("apply --filename=-", &claim).await;
-    assert_eq!(losses(&bench).await, ["any claims that Store/shop sheds as it shrinks"]);
+    assert_eq!(losses(&bench).await, ["any PVCs that Store/shop deletes as it scales down"]);
     bench.files.write("store.yaml", &store(3).replace("instances: 3", ""));
     assert_eq!(losses(&bench).await.len(), 1, "the count is left to the operator's default");
     bench.files.write("store.yaml", &store(4));
@@ -86,7 +86,7 @@ async fn an_operators_resource_answers_for_the_claims_below_it() {
     bench.files.workloads("{crd: {path: crd.yaml}}");
     assert_eq!(
         bench.changes().await,
-        ["!delete workload/store: no longer in the project; deletes Store/shop with its claims"]
+        ["!delete workload/store: no longer in the project; deletes Store/shop with its PVCs"]
     );
 }
 

@@ -77,7 +77,7 @@ async fn a_release_is_handed_to_a_flux_that_appears() {
     assert_eq!(
         bench.changes().await,
         [
-            "create workload/home: Flux needs it in order to start, and then takes it over",
+            "create workload/home: Flux needs it in order to start, and then adopts it",
             &format!("update {id}: hands it over to Flux")
         ]
     );

@@ -63,7 +63,7 @@ async fn deleting_what_owns_a_claim_is_destructive() {
     bench.files.workloads("{}");
     assert_eq!(
         bench.changes().await,
-        ["!delete workload/app: no longer in the project; deletes ConfigMap/notes with its claims"]
+        ["!delete workload/app: no longer in the project; deletes ConfigMap/notes with its PVCs"]
     );
 }
 
@@ -73,7 +73,7 @@ async fn another_applier_takes_a_release_over_without_deleting_it() {
     bench.apply().await;
     let before = claim_state(&bench).await;
     bench.files.workloads("{app: {chart: ./chart, values: {word: one}, applier: server}}");
-    assert_eq!(bench.changes().await, ["update workload/app: takes over the objects of release default/app"]);
+    assert_eq!(bench.changes().await, ["update workload/app: adopts the objects of release default/app"]);
     bench.apply().await;
     assert_eq!((claim_state(&bench).await, bench.kubectl("get secrets --output=name").await), (before, String::new()));
 }

@@ -55,10 +55,8 @@ async fn a_release_survives_a_new_name_of_its_workload_and_an_upgrade_can_destro
     bench.files.chart(&(config_map("a", "one") + NAMESPACE)).workloads("{old: {chart: ./chart}}");
     bench.apply().await;
     bench.files.workloads("{new: {chart: ./chart, release: old}}");
-    let expected = [
-        "update workload/new: takes over the release of workload/old",
-        "delete workload/old: no longer in the project",
-    ];
+    let expected =
+        ["update workload/new: adopts the release of workload/old", "delete workload/old: no longer in the project"];
     assert_eq!(bench.changes().await, expected);
     bench.apply().await;
     assert_eq!(bench.config_maps().await, "a");

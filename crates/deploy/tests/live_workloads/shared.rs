@@ -120,7 +120,7 @@ impl<'a> Case<'a> {
         let (claims, all) = (self.objects("pvc").await, self.objects(KINDS).await);
         let planned = deletions(&self.apply("after", false).await);
         assert_eq!(planned, deletions(&report.diff), "{}: the plan, and the check", self.name);
-        assert!(claims.is_subset(&self.objects("pvc").await), "{}: a claim is lost without approval", self.name);
+        assert!(claims.is_subset(&self.objects("pvc").await), "{}: a PVC is lost without approval", self.name);
 
         self.apply("after", true).await;
         let left = self.objects(KINDS).await;

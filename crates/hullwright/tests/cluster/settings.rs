@@ -70,7 +70,7 @@ fn commands_wait_while_the_api_server_is_away(lab: &Lab) {
         [(&["status"][..], "healthy"), (&["plan", "--exit-code"], "No changes"), (&["apply"], "No changes")]
     {
         lab.shell(&format!("nft '{away}'"));
-        let waiting = Background::start(lab, command).hears("the API server is away");
+        let waiting = Background::start(lab, command).hears("the API server is unavailable");
         lab.shell("nft delete table inet away");
         assert!(waiting.end("0") == Some(0) && lab.read("out").contains(outcome), "{}", lab.read("out"));
     }

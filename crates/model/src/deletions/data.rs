@@ -17,7 +17,7 @@ pub fn holds_data(object: &Value) -> bool {
     kinds::holds_data(&ObjectRef::of(object)) || deletes_claims(object, "whenDeleted")
 }
 
-/// Whether `object` is a StatefulSet that deletes the claims of the pods that it sheds.
+/// Whether `object` is a StatefulSet that deletes the PVCs of the pods that it sheds.
 pub fn scales_its_claims(object: &Value) -> bool {
     deletes_claims(object, "whenScaled")
 }
@@ -28,7 +28,7 @@ fn deletes_claims(object: &Value, when: &str) -> bool {
         && object["spec"]["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
 }
 
-/// The claims that the StatefulSet `key` deletes on the way from `old` to `new`. `replicas` counts where `new` names none.
+/// The PVCs that the StatefulSet `key` deletes on the way from `old` to `new`. `replicas` counts where `new` names none.
 pub fn shed_claims(key: &ObjectRef, old: &Value, new: &Value, replicas: i64) -> Vec<ObjectRef> {
     let names_policy = !new["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].is_null();
     if !scales_its_claims(if names_policy { new } else { old }) {
@@ -67,7 +67,7 @@ pub fn scaled_down(old: &Value, new: &Value) -> bool {
     }
 }
 
-/// The hooks of a release that Helm deletes, if they exist, and makes anew in an install or an upgrade.
+/// The hooks of a release that Helm deletes, if they exist, and recreates in an install or an upgrade.
 pub fn recreated_hooks(unit: &Unit, is_upgrade: bool) -> impl Iterator<Item = &Object> {
     let action = if is_upgrade { "upgrade" } else { "install" };
     let runs_hooks = unit.applier.kind.is_helm() && !unit.settings.helm.action(is_upgrade).skips_hooks;

@@ -182,7 +182,7 @@ impl<'a> Rule<'a> {
         let in_successor =
             policy.successor.is_some_and(|successor| holders.iter().any(|holder| holder.manages(successor)));
         if policy.uninstalls && holders.iter().any(|holder| holder.is_new_release(&self.before)) {
-            // Labels and selectors name the old release, so the new one makes its objects anew. It takes over only data.
+            // Labels and selectors name the old release, so the new one recreates its objects. It adopts only data.
             return match (object.holds_data, pruner) {
                 (false, _) => Some(Effect::Deleted),
                 (true, UnitKind::HelmRelease) if in_successor => Some(Effect::Deleted),

@@ -13,7 +13,7 @@ use crate::{ObjectRef, kinds};
 pub struct DataOwners {
     /// Those that own data, directly or through others: a StatefulSet, an operator's database, a tenant.
     pub of_data: OwnerUids,
-    /// Those that own a StatefulSet which deletes claims as it shrinks.
+    /// Those that own a StatefulSet which deletes PVCs as it shrinks.
     pub of_scaling_sets: OwnerUids,
 }
 
@@ -38,7 +38,7 @@ impl DataOwners {
         data::holds_data(stored) || self.of_data.has(&ObjectRef::of(stored), stored.text_at("/metadata/uid"))
     }
 
-    /// Whether the object with this uid is an operator's resource, and claims may go if it is scaled down.
+    /// Whether the object with this uid is an operator's resource, and PVCs may go if it is scaled down.
     pub fn sheds_claims(&self, key: &ObjectRef, uid: &str) -> bool {
         !kinds::is_built_in(&key.group) && (self.of_data.has(key, uid) || self.of_scaling_sets.has(key, uid))
     }

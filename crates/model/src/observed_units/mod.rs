@@ -198,7 +198,7 @@ impl ObservedUnits {
         staying.map(|(entry, _)| entry).filter(is_spared).collect()
     }
 
-    /// The objects that `unit` takes over from another unit, release or applier, each with the record that has it.
+    /// The objects that `unit` adopts from another unit, release or applier, each with the record that has it.
     pub fn adopted<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = (&'a Value, &'a Record)> {
         let release = unit.release_id();
         unit.members().into_iter().filter_map(move |object| {

@@ -13,7 +13,7 @@ pub struct Applier {
     pub force_conflicts: bool,
     /// Whether Helm adopts objects that exist outside its release.
     pub take_ownership: bool,
-    /// Whether an object is deleted and made anew when an immutable field changes.
+    /// Whether an object is deleted and recreated when an immutable field changes.
     pub recreate: bool,
 }
 

@@ -104,7 +104,7 @@ impl Lease {
         let renewal = tokio::spawn(system::log::in_step("lease", async move {
             loop {
                 tokio::time::sleep(RENEWAL).await;
-                // While the API server is away, nobody else can take it either.
+                // While the API server is unavailable, nobody else can take it either.
                 if let Ok(Ok(Attempt::TakenBy(_))) = tokio::time::timeout(2 * RENEWAL, renewed.attempt(true)).await {
                     return flag.store(true, Ordering::Relaxed);
                 }

@@ -151,7 +151,7 @@ impl Api {
         gone_is_fine(self.persistently(|| async { self.node_api().delete(name, &DeleteParams::default()).await }).await)
     }
 
-    /// The claims of the volumes that lie on a node's own disk, by node.
+    /// The PVCs of the volumes that lie on a node's own disk, by node.
     pub async fn local_volumes(&self) -> Result<BTreeMap<String, Vec<String>>> {
         let (volumes, all) = (kube::Api::<PersistentVolume>::all(self.client.clone()), ListParams::default());
         let mut by_node = BTreeMap::<_, Vec<_>>::new();

@@ -1,4 +1,4 @@
-//! Storing Secrets anew, which encrypts them.
+//! Rewriting Secrets, which encrypts them.
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,7 +11,7 @@ use super::{Api, gone_is_fine};
 const PARALLEL_REWRITES: usize = 8;
 
 impl Api {
-    /// Has each of `secrets`, which are `NAMESPACE/NAME`, stored anew.
+    /// Has each of `secrets`, which are `NAMESPACE/NAME`, rewritten.
     pub async fn rewrite_secrets(&self, secrets: &[String]) -> Result<()> {
         // The API server stores an unchanged object again if another provider wrote it.
         let touch = async |secret: &String| {

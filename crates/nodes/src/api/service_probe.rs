@@ -1,6 +1,6 @@
 //! Seeing that a change of a pod reaches every node's Service rules, as a drain needs it to.
 //!
-//! Once the API server has been away, the controller manager and kube-proxy miss changes for a while, and say so
+//! Once the API server has been unavailable, the controller manager and kube-proxy miss changes for a while, and say so
 //! nowhere. So a change is sent down that whole way: a pod gets a label, which a Service selects, which nodes then reach.
 
 use std::cell::RefCell;
@@ -23,7 +23,7 @@ use super::{Api, FIELD_MANAGER, gone_is_fine, plainly};
 const SERVICE: &str = "hullwright-probe";
 const LABEL: &str = "hullwright/probe";
 /// client-go pauses for up to a minute before it resumes a watch. A new server finds that too old, so it pauses as
-/// long again before it lists anew. Whatever lags for longer has another cause.
+/// long again before it lists again. Whatever lags for longer has another cause.
 const LIMIT: Duration = Duration::from_secs(150);
 /// Waits until each of `nodes` routes a new Service to the API server of the node `control_plane`.
 ///
@@ -40,8 +40,8 @@ pub async fn await_routing(api: &Api, control_plane: &str, nodes: Vec<Host>, pro
     let look = async || {
         let published = publish(api, control_plane, port).await;
         let service = published.inspect_err(|error| say(format!("waiting to probe kube-proxy: {error:#}")))?;
-        let knocks = stream::iter(lagging.take()).map(async |node| Some((knock(&node, service).await.err()?, node)));
-        let failed: Vec<_> = knocks.buffered(programs::PARALLEL_HOSTS).filter_map(std::future::ready).collect().await;
+        let dials = stream::iter(lagging.take()).map(async |node| Some((dial(&node, service).await.err()?, node)));
+        let failed: Vec<_> = dials.buffered(programs::PARALLEL_HOSTS).filter_map(std::future::ready).collect().await;
         let name = |(error, node): &(anyhow::Error, Host)| match error.is::<Unreachable>() {
             true => format!("{} (SSH does not reach it)", node.name),
             false => node.name.clone(),
@@ -61,7 +61,7 @@ pub async fn await_routing(api: &Api, control_plane: &str, nodes: Vec<Host>, pro
     withdraw(api).await
 }
 
-/// It is repeated at each look, because the kubelet makes a static pod's mirror anew after an upgrade.
+/// It is repeated at each look, because the kubelet recreates a static pod's mirror after an upgrade.
 async fn publish(api: &Api, control_plane: &str, port: u16) -> Result<SocketAddrV4> {
     let service = json!({
         "apiVersion": "v1",
@@ -92,9 +92,9 @@ async fn label(api: &Api, pod: &Pod, value: Value) -> Result<Pod, kube::Error> {
 }
 
 /// Several tries share one login, which costs more than they do.
-async fn knock(node: &Host, service: SocketAddrV4) -> Result<()> {
-    let knock = format!("timeout 0.5 bash -c '</dev/tcp/{}/{}' 2>/dev/null", service.ip(), service.port());
-    let script = format!("while ((SECONDS < 4)); do {knock} && exit; sleep 0.1; done\nexit 1");
+async fn dial(node: &Host, service: SocketAddrV4) -> Result<()> {
+    let dial = format!("timeout 0.5 bash -c '</dev/tcp/{}/{}' 2>/dev/null", service.ip(), service.port());
+    let script = format!("while ((SECONDS < 4)); do {dial} && exit; sleep 0.1; done\nexit 1");
     node.run("connect to the probe's Service", &script, Duration::from_secs(30)).await.map(drop)
 }
 

@@ -107,7 +107,7 @@ proptest! {
     }
 
     #[test]
-    fn under_any_settings_a_claim_that_is_held_marked_or_in_doubt_stays(
+    fn under_any_settings_a_claim_that_is_held_marked_or_uncertain_stays(
         pruner in prop::sample::select(vec!["workload", "Kustomization/ns", "Application/ns"]),
         [prune, allow_empty, cascades, suspended, renders, is_marked, is_removed, is_held] in any::<[bool; 8]>(),
     ) {

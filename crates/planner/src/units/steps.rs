@@ -109,7 +109,7 @@ fn plan_start(unit: &Unit, controller: EntryKind) -> Step {
         Ok(_) => Step::new(
             &unit.id,
             Action::Create,
-            format!("{} needs it in order to start, and then takes it over", controller.name()),
+            format!("{} needs it in order to start, and then adopts it", controller.name()),
         ),
         Err(reason) => Step::new(&unit.id, Action::None, format!("left alone, because {reason}")),
     }
@@ -167,9 +167,9 @@ fn plan_unit(unit: &Unit, observed: &ObservedUnits) -> Step {
     };
     let mut reasons = Vec::new();
     if record.digest.is_empty() {
-        reasons.push("takes over a Helm release that hullwright did not install".to_owned());
+        reasons.push("adopts a Helm release that hullwright did not install".to_owned());
     } else if record.id != unit.id {
-        reasons.push(format!("takes over the release of {}", record.id));
+        reasons.push(format!("adopts the release of {}", record.id));
     } else if record.is_outdated(unit, content) {
         reasons = changes(record, unit);
     }
@@ -179,7 +179,7 @@ fn plan_unit(unit: &Unit, observed: &ObservedUnits) -> Step {
         reasons.push("the last apply did not finish".to_owned());
     }
     if reasons.is_empty() && observed.deleted(&unit.id).iter().any(|entry| entry.leaving) {
-        reasons.push("prunes what has left it".to_owned());
+        reasons.push("prunes objects that were removed from it".to_owned());
     }
     if reasons.is_empty() && !record.knows_removal_of(unit) {
         return Step::new(&unit.id, Action::Update, NEW_REMOVAL);
@@ -205,7 +205,7 @@ fn changes(record: &Record, unit: &Unit) -> Vec<String> {
     }
     let mut reasons = Vec::new();
     if let Some(old) = record.release.as_ref().filter(|old| unit.release_id().as_ref() != Some(old)) {
-        let verb = if unit.release_id().is_some() { "replaces" } else { "takes over the objects of" };
+        let verb = if unit.release_id().is_some() { "replaces" } else { "adopts the objects of" };
         reasons.push(format!("{verb} release {}/{}", old.namespace, old.name));
     }
     for (verb, keys) in [("changes", changed), ("adds", added)] {
@@ -225,7 +225,7 @@ fn step(observed: &ObservedUnits, id: &str, action: Action, mut reasons: Vec<Str
     deleted.sort_by_key(|entry| !observed.holds_data(entry));
     let name = |entry: &&Entry| {
         let owns_claims = observed.holds_data(entry) && !kinds::holds_data(&entry.key);
-        format!("{}{}", entry.key, if owns_claims { " with its claims" } else { "" })
+        format!("{}{}", entry.key, if owns_claims { " with its PVCs" } else { "" })
     };
     if !deleted.is_empty() {
         reasons.push(format!("deletes {}", some_of(deleted.iter().map(name))));

@@ -177,8 +177,8 @@ pub async fn roll_back(
     revision: u64,
     mut flags: Vec<String>,
 ) -> Result<()> {
-    let remakes_data = has_hooks_with_data(cluster, unit.applier.kind, id, Some(revision), "-rollback").await?;
-    flags.extend(remakes_data.then(|| "--no-hooks".to_owned()));
+    let recreates_data = has_hooks_with_data(cluster, unit.applier.kind, id, Some(revision), "-rollback").await?;
+    flags.extend(recreates_data.then(|| "--no-hooks".to_owned()));
     let forced = unit.applier.kind == ApplierKind::Helm4 && unit.applier.force_conflicts;
     let call = || async {
         let helm = command(cluster, unit.applier.kind, id).await?.arg("rollback").args(&flags);
@@ -201,7 +201,7 @@ pub async fn manifest(
     stored_part(cluster, kind, id, revision, "manifest").await
 }
 
-/// Whether Helm would delete data in order to make a hook of this `event` anew. No hook is worth that.
+/// Whether Helm would delete data in order to recreate a hook of this `event`. No hook is worth that.
 async fn has_hooks_with_data(
     cluster: &Cluster,
     kind: ApplierKind,
