@@ -18,6 +18,8 @@ const JSON: (HeaderName, &str) = (CONTENT_TYPE, "application/json");
 const ONLY_METADATA: (HeaderName, &str) = (ACCEPT, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
 
 /// A connection to one cluster, with the programs that talk to it. Clones share it.
+///
+/// A refusal of a request is a reply; only a server that does not answer is an error.
 #[derive(Clone)]
 pub struct Cluster(pub(crate) Arc<Shared>);
 
@@ -69,20 +71,9 @@ impl Cluster {
         self.0.connection.expect_answers();
     }
 
-    /// Sends one request. A refusal is a reply; only a server that does not answer is an error.
-    async fn request(
-        &self,
-        method: Method,
-        path: &str,
-        media: (HeaderName, &str),
-        body: Option<&Value>,
-    ) -> Result<Reply> {
-        self.0.connection.send(method, path, media, body).await
-    }
-
     /// Reads.
     pub async fn get(&self, path: &str) -> Result<Reply> {
-        self.request(Method::GET, path, JSON, None).await
+        self.0.connection.send(Method::GET, path, JSON, None).await
     }
 
     /// The items of a collection.
@@ -92,33 +83,38 @@ impl Cluster {
 
     /// As [`Cluster::list`], with nothing of each object but its `metadata`.
     pub async fn list_metadata(&self, path: &str) -> Result<Vec<Value>> {
-        self.request(Method::GET, path, ONLY_METADATA, None).await?.into_items()
+        self.0.connection.send(Method::GET, path, ONLY_METADATA, None).await?.into_items()
     }
 
     /// Creates.
     pub async fn post(&self, path: &str, object: &Value) -> Result<Reply> {
-        self.request(Method::POST, path, JSON, Some(object)).await
+        self.0.connection.send(Method::POST, path, JSON, Some(object)).await
     }
 
     /// Replaces.
     pub async fn put(&self, path: &str, object: &Value) -> Result<Reply> {
-        self.request(Method::PUT, path, JSON, Some(object)).await
+        self.0.connection.send(Method::PUT, path, JSON, Some(object)).await
+    }
+
+    /// A dry run of creating `object`. The server validates and warns before it notices that the name is taken.
+    pub async fn try_create(&self, collection: &str, object: &Value) -> Result<Reply> {
+        self.post(&format!("{collection}?dryRun=All"), object).await
     }
 
     /// A JSON merge patch.
     pub async fn merge(&self, path: &str, patch: &Value) -> Result<Reply> {
-        self.request(Method::PATCH, path, (CONTENT_TYPE, "application/merge-patch+json"), Some(patch)).await
+        self.0.connection.send(Method::PATCH, path, (CONTENT_TYPE, "application/merge-patch+json"), Some(patch)).await
     }
 
     /// A server-side apply; `path` names the field manager.
     pub async fn apply(&self, path: &str, object: &Value) -> Result<Reply> {
-        self.request(Method::PATCH, path, (CONTENT_TYPE, "application/apply-patch+yaml"), Some(object)).await
+        self.0.connection.send(Method::PATCH, path, (CONTENT_TYPE, "application/apply-patch+yaml"), Some(object)).await
     }
 
     /// Deletes the object at `path`, if it is there and, where `uid` is given, still the same one.
     pub async fn delete(&self, path: &str, uid: Option<&str>) -> Result<()> {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
-        let reply = self.request(Method::DELETE, path, JSON, Some(&options)).await?;
+        let reply = self.0.connection.send(Method::DELETE, path, JSON, Some(&options)).await?;
         if matches!(reply.code, 404 | 409) { Ok(()) } else { reply.accepted().map(drop) }
     }
 

@@ -64,6 +64,11 @@ impl Reply {
         (!self.is_success()).then(|| self.message())
     }
 
+    /// Those words, if an object that exists could not be created again. Its own port or address is no obstacle.
+    pub fn refusal_as_new(&self) -> Option<String> {
+        self.refusal().filter(|words| self.code == 422 && !words.contains("already allocated"))
+    }
+
     /// The body; a refusal is an error.
     pub fn accepted(self) -> Result<Value> {
         ensure!(self.is_success(), "{}", self.message());

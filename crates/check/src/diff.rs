@@ -37,12 +37,12 @@ pub(crate) fn of_deletions(change: &Change<'_>, rehearsed: &[(UnitId, ObjectRef)
         let known_to_be_gone = change.head.holders(&old.key).is_empty()
             && change.head.unit(&old.unit.id).map_or(change.head.all_rendered(), |new| new.content.is_ok());
         let verb = effects.get(&(&old.unit.id, &old.key)).and_then(|effect| verb(*effect));
-        diffs.extend(verb.or(known_to_be_gone.then_some("abandoned")).map(|verb| entry(old, verb, String::new())));
+        diffs.extend(verb.or(known_to_be_gone.then_some("abandoned")).map(|verb| entry(old, verb)));
     }
     let recreated = rehearsed.iter().filter_map(|(id, key)| change.head.find(id, key)).chain(change.recreated_hooks());
-    diffs.extend(recreated.map(|member| entry(member, "deleted", String::new())));
+    diffs.extend(recreated.map(|member| entry(member, "deleted")));
     for (set, claims) in change.shed_claims() {
-        diffs.extend(claims.into_iter().map(|key| entry(&Member { key, ..set.clone() }, "deleted", String::new())));
+        diffs.extend(claims.into_iter().map(|key| entry(&Member { key, ..set.clone() }, "deleted")));
     }
     diffs
 }
@@ -68,7 +68,7 @@ async fn of_unit(change: &Change<'_>, unit: &Unit, renderer: &Renderer<'_>) -> R
     let mut diffs = Vec::new();
     for (old, new) in pairs {
         match old {
-            None => diffs.push(entry(new, "added", String::new())),
+            None => diffs.push(entry(new, "added")),
             Some(old) if old.value() != new.value() => {
                 let (mut before, mut after) = (old.value().clone(), new.value().clone());
                 for path in random.fields(&ObjectRef::of(new.value())) {
@@ -78,7 +78,7 @@ async fn of_unit(change: &Change<'_>, unit: &Unit, renderer: &Renderer<'_>) -> R
                 mask_secret(&mut before, &mut after);
                 [&mut before, &mut after].into_iter().for_each(|side| echoes.mask(side));
                 if before != after {
-                    diffs.push(entry(new, "changed", hunks(before, after)?));
+                    diffs.push(ObjectDiff { hunks: hunks(before, after)?, ..entry(new, "changed") });
                 }
             }
             Some(_) => {}
@@ -110,9 +110,8 @@ pub(crate) fn of_stored(stored: &Value, tried: &Tried, past: Past, echoes: &Echo
     (before != after).then(|| hunks(before, after)).transpose()
 }
 
-fn entry(member: &Member, change: &'static str, hunks: String) -> ObjectDiff {
-    let (cluster, unit) = (member.unit.cluster.clone(), member.unit.id.clone());
-    ObjectDiff { cluster, unit, object: member.key.to_string(), namespace: member.key.namespace.clone(), change, hunks }
+fn entry(member: &Member, change: &'static str) -> ObjectDiff {
+    ObjectDiff::new(&member.unit.cluster, &member.unit.id, &member.key, change)
 }
 
 fn hunks(mut before: Value, mut after: Value) -> Result<String> {

@@ -10,7 +10,7 @@ use model::deletions::Effect;
 use model::handover::Pushed;
 use model::inventory::Entry;
 use model::json::Fields;
-use model::{Loss, ObjectRef, ObservedUnits, Step, Unit, UnitId, some_of};
+use model::{DEFAULT_CLUSTER, Loss, ObjectRef, ObservedUnits, Step, Unit, UnitId, some_of};
 use project::Project;
 use serde_json::Value;
 
@@ -53,21 +53,12 @@ pub async fn preview(
     };
     let (tried, others): (Vec<_>, Vec<_>) = units.iter().partition(is_tried);
     let mut preview = Preview { findings: unpushed(units, seen).into_iter().collect(), ..Preview::default() };
-    let entry = |unit: &str, key: &ObjectRef, change, hunks| {
-        let cluster = units.first().map_or(model::DEFAULT_CLUSTER, |unit| &unit.cluster).to_owned();
-        ObjectDiff {
-            cluster,
-            unit: unit.into(),
-            object: key.to_string(),
-            namespace: key.namespace.clone(),
-            change,
-            hunks,
-        }
-    };
+    let name = units.first().map_or(DEFAULT_CLUSTER, |unit| &unit.cluster);
+    let entry = |unit: &str, key: &ObjectRef, change| ObjectDiff::new(name, unit, key, change);
     let mut deletions = Vec::new();
     for step in steps.iter().filter(|step| matches!(step.action, Action::Update | Action::Delete)) {
         for (Entry { key, .. }, effect) in seen.effects(&step.id) {
-            deletions.extend(diff::verb(effect).map(|verb| entry(&step.id, key, verb, String::new())));
+            deletions.extend(diff::verb(effect).map(|verb| entry(&step.id, key, verb)));
             if let Effect::AtRisk(risk) = effect {
                 preview.findings.push(deletes_data::at_risk(&step.id, key, risk).unit(&step.id));
             }
@@ -86,11 +77,11 @@ pub async fn preview(
         for tried in &run.results {
             let (id, key) = (&tried.unit, &tried.key);
             let Some(stored) = &tried.stored else {
-                preview.diff.push(entry(id, key, "added", String::new()));
+                preview.diff.push(entry(id, key, "added"));
                 continue;
             };
             let hunks = diff::of_stored(stored, tried, past(seen, &change.head, id, key, stored), &echoes)?;
-            preview.diff.extend(hunks.map(|hunks| entry(id, key, "changed", hunks)));
+            preview.diff.extend(hunks.map(|hunks| ObjectDiff { hunks, ..entry(id, key, "changed") }));
         }
         for (id, key, words) in &run.unchecked {
             let warning = Finding::warning(
@@ -118,7 +109,7 @@ pub async fn preview(
         let looks = unshown.iter().map(|(id, key)| is_new(cluster, change.head.find(id, key)));
         let are_new = in_parallel(PARALLEL_REQUESTS, looks).await?;
         for ((id, key), is_new) in unshown.into_iter().zip(are_new) {
-            preview.diff.push(entry(id, key, if is_new { "added" } else { "changed" }, String::new()));
+            preview.diff.push(entry(id, key, if is_new { "added" } else { "changed" }));
         }
         let changing = tried.iter().map(|unit| unit.id.clone()).collect();
         preview.undecided = (!run.undecided.is_empty()).then_some(Undecided { objects: run.undecided, changing });
@@ -127,7 +118,7 @@ pub async fn preview(
     let losses = for_each_unit(&ours, |unit| deploy::hidden_losses(cluster, seen, unit)).await?;
     for (unit, lost) in ours.into_iter().zip(losses) {
         let objects = lost.iter().filter_map(|loss| if let Loss::Object(key) = loss { Some(key) } else { None });
-        preview.diff.extend(objects.map(|key| entry(&unit.id, key, "deleted", String::new())));
+        preview.diff.extend(objects.map(|key| entry(&unit.id, key, "deleted")));
         preview.losses.extend((!lost.is_empty()).then(|| (unit.id.clone(), lost)));
     }
     preview.diff.extend(deletions);

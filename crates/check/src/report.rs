@@ -1,7 +1,7 @@
 //! What a check found, and what it could not look at.
 
 use engine::Finding;
-use model::UnitId;
+use model::{ObjectRef, UnitId};
 use serde::Serialize;
 
 /// The result of a check. Its JSON form is part of the output contract.
@@ -83,6 +83,13 @@ pub struct ObjectDiff {
     pub change: &'static str,
     /// Unified hunks of its YAML, with secrets masked. Only a changed object has them.
     pub hunks: String,
+}
+
+impl ObjectDiff {
+    pub(crate) fn new(cluster: &str, unit: &str, key: &ObjectRef, change: &'static str) -> Self {
+        let (object, namespace) = (key.to_string(), key.namespace.clone());
+        Self { cluster: cluster.to_owned(), unit: unit.into(), object, namespace, change, hunks: String::new() }
+    }
 }
 
 impl Report {

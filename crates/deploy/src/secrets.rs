@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use engine::secrets::MASK;
 use model::Unit;
-use model::json::Fields;
+use model::json::{Fields, walk};
 use serde_json::Value;
 
 /// A shorter value inside a values file is too likely to be an ordinary word elsewhere.
@@ -18,19 +18,12 @@ pub fn mask_value_sources(units: &[Unit], live: &[Value]) {
     let objects = units.iter().flat_map(Unit::objects).map(|object| &object.value).chain(live);
     for text in objects.filter(|object| names.contains(object.text_at("/metadata/name"))).flat_map(secret_values) {
         match yaml::parse_one(&text).map(|node| node.to_json()) {
-            Ok(values @ Value::Object(_)) => mask_leaves(&values),
+            Ok(values @ Value::Object(_)) => walk(&values, &mut |_, part| {
+                part.as_str().filter(|leaf| leaf.len() >= SHORTEST_LEAF).into_iter().for_each(engine::secrets::register)
+            }),
             _ if text.contains(project::PLACEHOLDER) => {}
             _ => engine::secrets::register(&text),
         }
-    }
-}
-
-fn mask_leaves(value: &Value) {
-    match value {
-        Value::String(text) if text.len() >= SHORTEST_LEAF => engine::secrets::register(text),
-        Value::Array(items) => items.iter().for_each(mask_leaves),
-        Value::Object(fields) => fields.values().for_each(mask_leaves),
-        _ => {}
     }
 }
 

@@ -194,7 +194,7 @@ fn essence(object: &Value) -> Value {
     let Some(fields) = essence.as_object_mut() else { return essence };
     fields.shift_remove("status");
     let own = |name: &str| -> Value {
-        let entries = object["metadata"][name].as_object().into_iter().flatten();
+        let entries = object["metadata"][name].entries();
         let entries = entries.filter(|(key, _)| !BOOKKEEPING.iter().any(|prefix| key.starts_with(prefix)));
         entries.map(|(key, value)| (key.clone(), value.clone())).collect()
     };

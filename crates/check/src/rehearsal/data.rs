@@ -39,8 +39,7 @@ impl Replay<'_> {
                     true => "the chart leaves it out once it sees the cluster",
                     false => "it is forced, and so recreated",
                 };
-                let (unit, object, words) = (unit.id.clone(), Some(key.clone()), words.to_owned());
-                outcome.incidents.push(Incident { unit, object, cause: Cause::Deleted, words });
+                outcome.incidents.push(Incident::new(unit, key, Cause::Deleted, words));
             }
             outcome.data.extend(uid.map(|uid| (key.clone(), uid)));
         }

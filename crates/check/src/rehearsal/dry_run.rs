@@ -106,12 +106,8 @@ impl Trial<'_> {
                 let objects = rendered();
                 if words.contains("invalid ownership metadata") && !unit.applier.take_ownership {
                     for refused in attribute(&words, &objects.iter().collect::<Vec<_>>()) {
-                        of_release.note(
-                            unit,
-                            &self.change.head.resolve(unit, refused.key),
-                            Cause::Refused,
-                            refused.message,
-                        );
+                        let key = self.change.head.resolve(unit, refused.key);
+                        of_release.incidents.push(Incident::new(unit, &key, Cause::Refused, refused.message));
                     }
                 }
                 objects
@@ -161,7 +157,7 @@ impl Trial<'_> {
             Some(Err(words)) if unit.applier.kind == ApplierKind::Helm3 || self.may_pass_later(&words) => {
                 run.undecided.insert((unit.id.clone(), key));
             }
-            Some(Err(words)) => run.note(unit, &key, Cause::Refused, words),
+            Some(Err(words)) => run.incidents.push(Incident::new(unit, &key, Cause::Refused, words)),
             Some(Ok(result)) => {
                 if is_approximate {
                     run.undecided.insert((unit.id.clone(), key.clone()));
@@ -169,7 +165,7 @@ impl Trial<'_> {
                 for (cause, words) in
                     self.damage(&address, &sent, stored.as_ref().filter(|_| !is_approximate), &result).await?
                 {
-                    run.note(unit, &key, cause, words);
+                    run.incidents.push(Incident::new(unit, &key, cause, words));
                 }
                 let secrets = provenance.secrets_in(object);
                 run.results.push(Tried { unit: unit.id.clone(), key, stored, result, secrets });
@@ -197,7 +193,7 @@ impl Trial<'_> {
         if kinds::is_crd(&address.key) {
             return Ok(found);
         }
-        let as_new = self.cluster.post(&format!("{}?dryRun=All", address.collection), sent).await?;
+        let as_new = self.cluster.try_create(&address.collection, sent).await?;
         found.extend(as_new.warnings.into_iter().map(|warning| (Cause::ServerWarning, warning)));
         if let Some(stored) = stored {
             let fresh = self.cluster.put(&format!("{}?dryRun=All", address.path()), &replacing(sent, stored)).await?;
@@ -209,7 +205,7 @@ impl Trial<'_> {
         }
         if let (Some(pod), Some(namespace)) = (pods::pod_of(result), &address.key.namespace) {
             let reply =
-                self.cluster.post(&format!("/api/v1/namespaces/{}/pods?dryRun=All", encode(namespace)), &pod).await?;
+                self.cluster.try_create(&format!("/api/v1/namespaces/{}/pods", encode(namespace)), &pod).await?;
             // A quota counts the old pods too, which a rollout ends.
             let passes = |words: &String| {
                 self.may_pass_later(words) || appliers::is_unanswered(words) || words.contains("exceeded quota")
@@ -222,11 +218,5 @@ impl Trial<'_> {
             );
         }
         Ok(found)
-    }
-}
-
-impl DryRun {
-    fn note(&mut self, unit: &Unit, key: &ObjectRef, cause: Cause, words: String) {
-        self.incidents.push(Incident { unit: unit.id.clone(), object: Some(key.clone()), cause, words });
     }
 }

@@ -50,12 +50,7 @@ impl<'r> Replay<'r> {
             }
             seen.incidents.extend(refusals.into_iter().map(|words| (Cause::PodRefused, words)));
             for (cause, words) in seen.incidents {
-                outcome.incidents.push(Incident {
-                    unit: seen.unit.id.clone(),
-                    object: Some(seen.key.clone()),
-                    cause,
-                    words,
-                });
+                outcome.incidents.push(Incident::new(seen.unit, &seen.key, cause, words));
             }
             outcome.stored.extend(seen.stored.map(|stored| (seen.key, (seen.sent.clone(), stored))));
         }
@@ -69,12 +64,9 @@ impl<'r> Replay<'r> {
             return Ok(seen);
         }
         let Some((address, stored)) = self.cluster.stored(sent, &unit.namespace).await? else { return Ok(seen) };
-        // The server validates and warns before it notices that the name is taken.
-        let as_new = self.cluster.post(&format!("{}?dryRun=All", address.collection), sent).await?;
+        let as_new = self.cluster.try_create(&address.collection, sent).await?;
         seen.incidents.extend(as_new.warnings.iter().map(|warning| (Cause::ServerWarning, warning.clone())));
-        if as_new.code == 422 && !as_new.message().contains("already allocated") {
-            seen.incidents.push((Cause::RefusedWhenNew, as_new.message()));
-        }
+        seen.incidents.extend(as_new.refusal_as_new().map(|words| (Cause::RefusedWhenNew, words)));
         if let Some((old_sent, old_stored)) = self.earlier.and_then(|earlier| earlier.stored.get(&seen.key))
             && old_sent != sent
         {
@@ -147,7 +139,7 @@ impl<'r> Replay<'r> {
         }
         let Some(address) = self.cluster.address_of(seen.sent, &seen.unit.namespace).await? else { return Ok(None) };
         // Quotas are consulted before the server notices that the name is taken.
-        let reply = self.cluster.post(&format!("{}?dryRun=All", address.collection), seen.sent).await?;
+        let reply = self.cluster.try_create(&address.collection, seen.sent).await?;
         Ok(reply.refusal().filter(|words| words.contains("exceeded quota") || words.contains("failed quota")))
     }
 
@@ -169,8 +161,7 @@ impl<'r> Replay<'r> {
         let webhooks = Webhooks::of(self.revision);
         for member in units.iter().flat_map(|unit| self.revision.members(&unit.id)) {
             for (name, mutating) in webhooks.judging(self.revision, member) {
-                let (unit, object) = (member.unit.id.clone(), Some(member.key.clone()));
-                incidents.push(Incident { unit, object, cause: Cause::Webhook { mutating }, words: name.to_owned() });
+                incidents.push(Incident::new(member.unit, &member.key, Cause::Webhook { mutating }, name));
             }
         }
     }

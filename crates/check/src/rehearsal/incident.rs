@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use model::{ObjectRef, UnitId};
+use model::{ObjectRef, Unit, UnitId};
 use yaml::Segment;
 
 /// Something that did not go as the files suggest.
@@ -14,6 +14,12 @@ pub(super) struct Incident {
     pub cause: Cause,
     /// The server's words, or ours.
     pub words: String,
+}
+
+impl Incident {
+    pub fn new(unit: &Unit, key: &ObjectRef, cause: Cause, words: impl Into<String>) -> Self {
+        Self { unit: unit.id.clone(), object: Some(key.clone()), cause, words: words.into() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -135,7 +135,8 @@ impl Replay<'_> {
         values: &Value,
     ) -> Result<Result<Vec<Value>, String>> {
         let deployment = Deployment { unit, id, chart, values, run_hooks: false };
-        let result = deployment.run(self.cluster, &History::read(self.cluster, id).await?).await?;
+        let run = || async { deployment.run(self.cluster, &History::read(self.cluster, id).await?, |helm| helm).await };
+        let result = run().await?;
         if result.is_ok() {
             return Ok(result);
         }
@@ -145,9 +146,7 @@ impl Replay<'_> {
             self.stubs.provide_namespace(self.revision, &namespace.key.name).await?;
         }
         match result {
-            Err(words) if appliers::lacks_default_account(&words) => {
-                deployment.run(self.cluster, &History::read(self.cluster, id).await?).await
-            }
+            Err(words) if appliers::lacks_default_account(&words) => run().await,
             result => Ok(result),
         }
     }
@@ -161,7 +160,7 @@ impl Replay<'_> {
             let query = format!("dryRun=All&fieldManager=helm&force={}", unit.applier.force_conflicts);
             self.cluster.apply(&format!("{}?{query}", address.path()), object).await?
         } else if self.cluster.get(&address.path()).await?.code == 404 {
-            self.cluster.post(&format!("{}?dryRun=All", address.collection), object).await?
+            self.cluster.try_create(&address.collection, object).await?
         } else {
             return Ok(None);
         };

@@ -115,12 +115,13 @@ impl Replay<'_> {
                 namespaces.insert(name);
             }
             if !self.revision.has_namespace(name) {
-                incidents.push(Incident {
-                    unit: member.unit.id.clone(),
-                    object: Some(member.key.clone()),
-                    cause: Cause::MissingNamespace(name.to_owned()),
-                    words: format!("namespaces {name:?} not found"),
-                });
+                let words = format!("namespaces {name:?} not found");
+                incidents.push(Incident::new(
+                    member.unit,
+                    &member.key,
+                    Cause::MissingNamespace(name.to_owned()),
+                    words,
+                ));
             }
         }
         namespaces.extend(wave.iter().filter(|unit| unit.applier.kind.is_helm()).map(|unit| unit.namespace.as_str()));

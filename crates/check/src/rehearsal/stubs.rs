@@ -212,8 +212,7 @@ impl<'r> Stubs<'r> {
             limited.insert(quota.text_at("/metadata/namespace").to_owned());
             let path = path_of("resourcequotas", &quota);
             let hard = &quota["spec"]["hard"];
-            let used: Value =
-                hard.as_object().into_iter().flatten().map(|(name, _)| (name.clone(), json!("0"))).collect();
+            let used: Value = hard.entries().map(|(name, _)| (name.clone(), json!("0"))).collect();
             let status =
                 if enforce { json!({"hard": hard, "used": used}) } else { json!({"hard": null, "used": null}) };
             self.cluster.merge(&format!("{path}/status"), &json!({"status": status})).await?;

@@ -57,7 +57,7 @@ impl<'r> Webhooks<'r> {
 }
 
 fn selects<'a>(selector: &Value, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-    let mut equalities = selector["matchLabels"].as_object().into_iter().flatten();
+    let mut equalities = selector["matchLabels"].entries();
     equalities.all(|(name, value)| label(name) == value.as_str())
         && selector.items_at("/matchExpressions").iter().all(|expression| {
             let value = label(expression.text_at("/key"));

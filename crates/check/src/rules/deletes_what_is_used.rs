@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use engine::Finding;
-use model::json::below;
+use model::json::{below, walk};
 use model::kinds;
 use serde_json::Value;
 use yaml::Segment;
@@ -45,7 +45,7 @@ fn find(change: &Change) -> Vec<Finding> {
             }
         } else if !kinds::is_built_in(&key.group) && kinds::controller_of(key).is_none() {
             // An ExternalSecret, a Certificate or the like may make it from now on.
-            may_be_made.extend(texts(member.value()).into_iter().map(|text| (&key.namespace, text)));
+            walk(member.value(), &mut |_, part| may_be_made.extend(part.as_str().map(|text| (&key.namespace, text))));
         }
     }
     let mut findings = Vec::new();
@@ -79,12 +79,4 @@ fn references<'a>(path: &[Segment], value: &'a Value) -> Vec<(&'static str, &'a 
         found.extend(references(&below(path, index), item));
     }
     found
-}
-
-fn texts(value: &Value) -> Vec<&str> {
-    match value {
-        Value::Object(fields) => fields.values().flat_map(texts).collect(),
-        Value::Array(items) => items.iter().flat_map(texts).collect(),
-        other => other.as_str().into_iter().collect(),
-    }
 }

@@ -1,7 +1,7 @@
 //! Entries of one list that a three-way merge cannot tell apart.
 
 use engine::Finding;
-use model::json::below;
+use model::json::{Fields, walk};
 use model::kinds;
 use project::ApplierKind;
 use serde_json::Value;
@@ -22,9 +22,8 @@ fn find(change: &Change) -> Vec<Finding> {
         if !merges || !member.is_managed() || !kinds::is_built_in(&member.key.group) || kinds::is_crd(&member.key) {
             continue;
         }
-        let old =
-            change.base.find(&member.unit.id, &member.key).map(|old| repeats(&[], old.value())).unwrap_or_default();
-        for (path, what) in repeats(&[], member.value()) {
+        let old = change.base.find(&member.unit.id, &member.key).map(|old| repeats(old.value())).unwrap_or_default();
+        for (path, what) in repeats(member.value()) {
             let message = format!("{} has {what}; an upgrade merges them into one, or removes both", member.key);
             let hint = "give each key once, and change a chart's own entry through its values or with a patch; for \
                         one port with two protocols, apply server-side";
@@ -35,23 +34,17 @@ fn find(change: &Change) -> Vec<Finding> {
     findings
 }
 
-/// Each entry below `path` whose key an earlier entry has, with a description.
-fn repeats(path: &[Segment], value: &Value) -> Vec<(Vec<Segment>, String)> {
-    match value {
-        Value::Object(fields) => fields.iter().flat_map(|(key, value)| repeats(&below(path, key), value)).collect(),
-        Value::Array(items) => {
-            let mut found = Vec::new();
-            for (index, item) in items.iter().enumerate() {
-                if let Some((key, value)) = merge_key(path, item)
-                    && items[..index].iter().any(|earlier| earlier.get(key) == Some(value))
-                {
-                    let list = yaml::display_path(&path[path.len() - 1..]);
-                    found.push((below(path, index), format!("two `{list}` entries with {key} {value}")));
-                }
-                found.extend(repeats(&below(path, index), item));
-            }
-            found
+/// Each entry of a list in `object` whose key an earlier entry has, with a description.
+fn repeats(object: &Value) -> Vec<(Vec<Segment>, String)> {
+    let mut found = Vec::new();
+    walk(object, &mut |path, item| {
+        if let [list @ .., Segment::Index(index)] = path
+            && let Some((key, value)) = merge_key(list, item)
+            && object.at(list).is_some_and(|all| all.items()[..*index].iter().any(|one| one.get(key) == Some(value)))
+        {
+            let name = yaml::display_path(&list[list.len() - 1..]);
+            found.push((path.to_vec(), format!("two `{name}` entries with {key} {value}")));
         }
-        _ => Vec::new(),
-    }
+    });
+    found
 }

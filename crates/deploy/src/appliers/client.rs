@@ -13,7 +13,6 @@ use super::{Refused, messages, no_such_kind};
 
 pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) -> Result<Vec<Refused>> {
     let mut refusals = Vec::new();
-    // One call takes one default namespace and one kind of validation.
     let mut calls = BTreeMap::<_, Vec<&Value>>::new();
     for &object in objects {
         match cluster.address_of(object, &unit.namespace).await? {
@@ -24,9 +23,9 @@ pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) ->
             None => refusals.push(Refused::new(object, no_such_kind(object))),
         }
     }
-    for ((namespace, strict), objects) in calls {
-        let call = Call { cluster, manager: &unit.applier.field_manager, namespace: &namespace, strict };
-        let output = call.run(&objects).await?;
+    for ((namespace, _), objects) in calls {
+        let flags = ["--output=name"];
+        let output = kubectl(cluster, unit, &namespace, &objects, &flags).await?;
         if output.success() {
             continue;
         }
@@ -35,7 +34,11 @@ pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) ->
         let left: Vec<_> =
             objects.into_iter().filter(|object| !taken.contains(printed_name(object).as_str())).collect();
         for &object in &left {
-            let output = if left.len() == 1 { output.clone() } else { call.run(&[object]).await? };
+            let output = if left.len() == 1 {
+                output.clone()
+            } else {
+                kubectl(cluster, unit, &namespace, &[object], &flags).await?
+            };
             if !output.success() {
                 refusals.push(Refused::new(object, messages::complaint(&output)));
             }
@@ -46,42 +49,29 @@ pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) ->
 
 pub(super) async fn dry_run(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<Result<Value, String>> {
     let namespace = ObjectRef::of(object).namespace.unwrap_or_else(|| unit.namespace.clone());
-    let call = Call {
-        cluster,
-        manager: &unit.applier.field_manager,
-        namespace: &namespace,
-        strict: Treatment::of(unit, object).strict,
-    };
-    let output = call.run_with(&[object], &["--dry-run=server", "--output=json"]).await?;
+    let output = kubectl(cluster, unit, &namespace, &[object], &["--dry-run=server", "--output=json"]).await?;
     Ok(if output.success() { Ok(serde_json::from_str(&output.stdout)?) } else { Err(messages::complaint(&output)) })
 }
 
-struct Call<'a> {
-    cluster: &'a Cluster,
-    manager: &'a str,
-    namespace: &'a str,
-    strict: bool,
-}
-
-impl Call<'_> {
-    async fn run(&self, objects: &[&Value]) -> Result<Output> {
-        self.run_with(objects, &["--output=name"]).await
-    }
-
-    async fn run_with(&self, objects: &[&Value], flags: &[&str]) -> Result<Output> {
-        let stream: String = objects.iter().map(|object| format!("{object}\n")).collect();
-        let call = || async {
-            let kubectl = self.cluster.kubectl().await?.args(["apply", "--filename=-"]).args(flags);
-            kubectl
-                .arg(format!("--namespace={}", self.namespace))
-                .arg(format!("--field-manager={}", self.manager))
-                .arg(format!("--validate={}", self.strict))
-                .stdin(stream.clone())
-                .output()
-                .await
-        };
-        self.cluster.repeatable(call).await
-    }
+/// One call takes one default namespace, and one kind of validation.
+async fn kubectl(
+    cluster: &Cluster,
+    unit: &Unit,
+    namespace: &str,
+    objects: &[&Value],
+    flags: &[&str],
+) -> Result<Output> {
+    let stream: String = objects.iter().map(|object| format!("{object}\n")).collect();
+    let options = [
+        format!("--namespace={namespace}"),
+        format!("--field-manager={}", unit.applier.field_manager),
+        format!("--validate={}", Treatment::of(unit, objects[0]).strict),
+    ];
+    let call = || async {
+        let kubectl = cluster.kubectl().await?.args(["apply", "--filename=-"]).args(flags);
+        kubectl.args(&options).stdin(stream.clone()).output().await
+    };
+    cluster.repeatable(call).await
 }
 
 /// As `--output=name` has it: `deployment.apps/web`.

@@ -17,6 +17,7 @@ use model::json::Fields;
 use model::{ObjectRef, Unit, kinds};
 use serde_json::{Value, json};
 use system::{Probe, wait_until};
+
 use treatment::{Recreate, Treatment, Way};
 
 pub use crds::await_crds;
@@ -89,10 +90,9 @@ pub async fn dry_run(
     if !Treatment::of(unit, object).recreates_after(words) {
         return Ok(reply);
     }
-    // What is deleted must be able to come back. The server validates before it notices that the name is taken.
+    // What is deleted must be able to come back.
     let Some(address) = cluster.address_of(object, &unit.namespace).await? else { return Ok(reply) };
-    let as_new = cluster.post(&format!("{}?dryRun=All", address.collection), object).await?;
-    Ok((as_new.code == 422 && !as_new.message().contains("already allocated")).then(|| Err(as_new.message())))
+    Ok(cluster.try_create(&address.collection, object).await?.refusal_as_new().map(Err))
 }
 
 /// Whether sending `object` would delete the stored one first.

@@ -33,9 +33,10 @@ async fn describe(cluster: &Cluster, object: &Value, lines: &mut Vec<String>) ->
     lines.push(format!("{key}: {}", readiness(object).reason().unwrap_or("ready")));
     lines.extend(object.condition("ReplicaFailure").map(|failure| format!("  {}", failure.text_at("/message"))));
     lines.extend(events(cluster, &scope, object).await?);
-    let Some(labels) = object["spec"]["selector"]["matchLabels"].as_object() else { return Ok(()) };
-    let selector: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={}", value.text_at(""))).collect();
-    let pods = cluster.list(&format!("{scope}/pods?labelSelector={}", encode(&selector.join(",")))).await?;
+    if !object["spec"]["selector"]["matchLabels"].is_object() {
+        return Ok(());
+    }
+    let pods = cluster.list(&format!("{scope}/pods?{}", label_selector(object))).await?;
     let is_troubled =
         |pod: &&Value| !pod.holds("Ready") || pod.items_at("/status/containerStatuses").iter().any(has_crashed);
     let troubled = pods.iter().filter(is_troubled).filter(|pod| pod.text_at("/status/phase") != "Succeeded");
@@ -88,4 +89,11 @@ async fn events(cluster: &Cluster, scope: &str, object: &Value) -> Result<Vec<St
         .iter()
         .map(|event| format!("  event {}: {}", event.text_at("/reason"), event.text_at("/message")))
         .collect())
+}
+
+/// The query for the pods that `object` selects.
+pub(super) fn label_selector(object: &Value) -> String {
+    let labels = object["spec"]["selector"]["matchLabels"].entries();
+    let pairs: Vec<_> = labels.map(|(name, value)| format!("{name}={}", value.text_at(""))).collect();
+    format!("labelSelector={}", encode(&pairs.join(",")))
 }

@@ -86,13 +86,10 @@ struct Containers {
 /// The containers of `object`, if it keeps pods running; with `only_newest`, those of its newest pod.
 async fn containers(cluster: &Cluster, object: &Value, only_newest: bool) -> Result<Containers> {
     let key = ObjectRef::of(object);
-    let selector = match object["spec"]["selector"]["matchLabels"].as_object() {
-        _ if kinds::is_core(&key, "Pod") => format!("fieldSelector={}", encode(&format!("metadata.name={}", key.name))),
-        _ if key.group != "apps" || kinds::pod_template(&key).is_none() => return Ok(Containers::default()),
-        labels => {
-            let pairs = labels.into_iter().flatten().map(|(name, value)| format!("{name}={}", value.text_at("")));
-            format!("labelSelector={}", encode(&pairs.collect::<Vec<_>>().join(",")))
-        }
+    let selector = match kinds::is_core(&key, "Pod") {
+        true => format!("fieldSelector={}", encode(&format!("metadata.name={}", key.name))),
+        false if key.group != "apps" || kinds::pod_template(&key).is_none() => return Ok(Containers::default()),
+        false => diagnosis::label_selector(object),
     };
     let namespace = encode(key.namespace.as_deref().unwrap_or_default());
     let reply = cluster.get(&format!("/api/v1/namespaces/{namespace}/pods?{selector}")).await?;

@@ -105,7 +105,7 @@ impl Rollout<'_> {
             let mut history = History::read(cluster, id).await?;
             history.unlock(cluster, id).await?;
             refuse(unit, &helm::apply_crds(cluster, unit, &history).await?)?;
-            let call = deployment.run_with(cluster, &history, |helm| {
+            let call = deployment.run(cluster, &history, |helm| {
                 let helm = helm
                     .args(self.flags(action))
                     .args((action.cleans_up && may_clean_up).then_some("--cleanup-on-fail"))

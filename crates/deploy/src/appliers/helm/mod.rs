@@ -32,13 +32,8 @@ pub struct Deployment<'a> {
 }
 
 impl Deployment<'_> {
-    /// Runs helm, and returns the objects that it sent, or its complaint. [`apply_crds`] comes first.
-    pub async fn run(&self, cluster: &Cluster, history: &History) -> Result<Result<Vec<Value>, String>> {
-        self.run_with(cluster, history, |helm| helm).await
-    }
-
-    /// As [`Deployment::run`], with a call of helm that `adjust` has added to.
-    pub async fn run_with(
+    /// Runs helm as `adjust` has it, and returns the objects that it sent, or its complaint. [`apply_crds`] comes first.
+    pub async fn run(
         &self,
         cluster: &Cluster,
         history: &History,
