@@ -17,7 +17,9 @@ fn is_repository(folder: &Path) -> bool {
 pub fn git_in(folder: &Path) -> Command {
     // A git hook that runs hullwright has these set, for its own repository.
     let inherited = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
-    let git = inherited.into_iter().fold(Command::new("git"), Command::env_remove);
+    // By its full path: a relative entry of `PATH` would be looked up in `folder`.
+    let git = Command::new(programs::find_on_path("git").unwrap_or_else(|| "git".into()));
+    let git = inherited.into_iter().fold(git, Command::env_remove);
     git.args(["-c", "core.fsmonitor=false"]).current_dir(folder)
 }
 

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 
 use engine::Location;
 use serde_json::json;
+use sources::limits::Budget;
+use sources::{Artifact, glob, same_repository_key, versions};
 
-use crate::argocd::template;
-use crate::fetch::{ChartRequest, same_repository_key, versions};
-use crate::flux::{FluxVersion, envsubst};
-use crate::helm::{SetAs, Values};
-use crate::kustomize::references::Remote;
-use crate::limits::Budget;
-use crate::trace::{Lines, Place};
-use crate::{glob, json, manifests, sops};
+use crate::controllers::FluxVersion;
+use crate::controllers::argocd::template;
+use crate::controllers::flux::envsubst;
+use crate::documents::{Lines, Place, json, manifests};
+use crate::pipeline::mask::mask_known;
+use crate::tools::helm::{SetAs, Values};
+use crate::tools::kustomize::references::Remote;
+use crate::tools::sops;
 
 /// The first line, and the rest.
 fn two(input: &str) -> (&str, &str) {
@@ -78,7 +80,7 @@ pub fn helm_set(input: &str) {
 /// A stream of manifests as helm prints it, or a SOPS file.
 pub fn manifest_streams(input: &str) {
     assert_eq!(manifests::split(input).collect::<String>(), input);
-    let _ = sops::unopened(input);
+    let _ = sops::undecrypted(input);
     let Ok(whole) = manifests::values(input) else { return };
     let parts: Result<Vec<_>, _> = manifests::split(input).map(manifests::values).collect();
     // A directive stands above the line that starts its document. Neither program prints one.
@@ -90,13 +92,13 @@ pub fn manifest_streams(input: &str) {
     for mut object in whole.into_iter().filter(|object| manifests::require_object(object).is_ok()) {
         // What is handed to helm and kustomize must mean the same.
         assert_eq!(manifests::values(&json::for_go(&object)), Ok(vec![object.clone()]));
-        crate::mask::mask_known(&mut object);
+        mask_known(&mut object);
     }
 }
 
 /// The address of a chart, a repository or a remote base.
 pub fn addresses(input: &str) {
-    let _ = (ChartRequest::at(input, None), same_repository_key(input), Remote::parse(input, false));
+    let _ = (Artifact::at(input, None), same_repository_key(input), Remote::parse(input, false));
     if let Some(Remote::Git { url, folder, .. }) = Remote::parse(input, true) {
         assert!(input.contains(url.trim_start_matches("https://")) && input.contains(&folder));
     }

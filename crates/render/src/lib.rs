@@ -1,39 +1,31 @@
 //! Turns Flux, Argo CD, Helm, Kustomize and SOPS files into units of objects.
 //!
-//! [`render`] is the way in. The repository is untrusted: every file is read through a `Tree`, and helm and
-//! kustomize see only copies of what was vetted.
+//! [`render`] is the way in. The repository is untrusted: every file is read through a [`sources::Tree`], and helm
+//! and kustomize see only copies of what was checked.
+//!
+//! Each module uses only those before it: `rule`, `documents`, `charts`, `state`, `tools`, `controllers`, `inputs`,
+//! `workload`, `entry_points`, `addons`, `pipeline`.
 
 mod addons;
-mod argocd;
-mod cache;
-mod failure;
-mod fetch;
-mod files;
-mod flux;
-pub mod footprint;
+mod charts;
+mod controllers;
+mod documents;
+mod entry_points;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
-mod gitops;
-mod glob;
-mod helm;
-mod json;
-mod kustomize;
-mod limits;
-mod manifests;
-mod mask;
-mod memo;
-mod paths;
-mod render;
-mod renderer;
-mod session;
-mod sops;
-mod trace;
-mod tree;
+pub mod inputs;
+mod pipeline;
+mod rule;
+mod state;
+mod tools;
 mod workload;
 
-pub use fetch::{LOCK_FILE, remotes};
-pub use gitops::settings::reads_secrets;
-pub use gitops::{EntryPoint, entry_points};
-pub use helm::{post_render, unused_values};
-pub use mask::mask_secrets;
-pub use render::{LockMode, Options, Rendered, render};
+pub use controllers::flux::post_render;
+pub use controllers::settings::reads_secrets;
+pub use entry_points::{EntryPoint, entry_points};
+pub use inputs as footprint;
+pub use pipeline::mask::mask_secrets;
+pub use pipeline::{Rendered, render};
+pub use sources::{LOCK_FILE, LockMode, remotes};
+pub use state::Options;
+pub use tools::helm::unused_values;

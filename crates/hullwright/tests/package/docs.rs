@@ -59,7 +59,7 @@ fn every_rule_has_a_paragraph() {
 
 #[test]
 fn every_rule_of_the_renderer_is_listed() {
-    let source = read("crates/render/src/failure.rs");
+    let source = read("crates/sources/src/rule.rs") + &read("crates/render/src/rule.rs");
     let constants = source.lines().filter(|line| line.trim_start().starts_with("pub const "));
     let rendering: BTreeSet<_> = constants.filter_map(|line| line.split('"').nth(1)).collect();
     assert!(rendering.contains("helm-template"));

@@ -1,0 +1,7 @@
+//! YAML and JSON documents, with the line of each field.
+
+pub(crate) mod json;
+pub(crate) mod manifests;
+mod trace;
+
+pub(crate) use trace::{Document, Lines, Place, agrees, align, existing, same_identity};

@@ -1,0 +1,152 @@
+//! Which cluster each unit of an entry point goes to, and what it must wait for.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use engine::Finding;
+use model::json::Fields;
+use model::{Unit, UnitId, UnitKind};
+use serde_json::Value;
+use yaml::path;
+
+use crate::controllers::{Declared, Index, Kind, argocd};
+use crate::rule;
+use crate::state::Finished;
+
+/// For each unit's id, the ids in its `dependsOn`.
+pub(super) type Dependencies = HashMap<UnitId, Vec<UnitId>>;
+
+fn declaration(unit: &Unit) -> &Value {
+    unit.declaration.as_ref().map_or(&Value::Null, |object| &object.value)
+}
+
+/// Names the clusters other than the entry point's own, whose name is left empty.
+pub(super) fn assign_clusters(finished: &mut [Finished], index: &Index) {
+    let clusters = argocd::Clusters::new(index);
+    let destination = |unit: &Unit| clusters.name_of(&declaration(unit)["spec"]["destination"]);
+    // Applications work only where Argo CD runs, so whatever a root calls that place, it is the local cluster.
+    let top = finished.first().map(|top| top.unit.id.clone());
+    let is_root = |unit: &&Unit| {
+        unit.parent == top
+            && unit.objects().iter().any(|object| Kind::of(&object.value).is_some_and(|kind| !kind.is_flux()))
+    };
+    let local: HashSet<_> = finished.iter().map(|one| &one.unit).filter(is_root).filter_map(destination).collect();
+    let mut assigned = HashMap::<UnitId, String>::new();
+    for Finished { unit, .. } in finished {
+        let inherited = unit.parent.as_ref().and_then(|parent| assigned.get(parent)).cloned();
+        unit.cluster = if unit.id.kind() == UnitKind::Application {
+            destination(unit).filter(|name| !local.contains(name)).unwrap_or_default()
+        } else {
+            Declared::remote_cluster(&unit.id, &declaration(unit)["spec"]).or(inherited).unwrap_or_default()
+        };
+        assigned.insert(unit.id.clone(), unit.cluster.clone());
+    }
+}
+
+/// Fills in `needs`, and reports dependencies that are missing or go round in a circle.
+pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, is_incomplete: bool) {
+    let positions: HashMap<_, _> =
+        finished.iter().enumerate().map(|(position, one)| (one.unit.id.clone(), position)).collect();
+    let is_incomplete = is_incomplete
+        || finished.iter().any(|one| one.unit.content.is_err() && one.unit.id.kind() != UnitKind::HelmRelease);
+    let mut needs = vec![Vec::new(); finished.len()];
+    let mut children = vec![Vec::new(); finished.len()];
+    for (position, one) in finished.iter_mut().enumerate() {
+        if let Some(&parent) = one.unit.parent.as_ref().and_then(|parent| positions.get(parent)) {
+            needs[position].push(parent);
+            children[parent].push(position);
+        }
+        for (index, id) in dependencies.get(&one.unit.id).into_iter().flatten().enumerate() {
+            match positions.get(id) {
+                Some(&needed) => needs[position].push(needed),
+                None => one.findings.push(missing(&one.unit, index, id, is_incomplete, positions.keys())),
+            }
+        }
+    }
+    while let Err(cycles) = engine::graph::order(needs.len(), |position| needs[position].clone()) {
+        for cycle in cycles {
+            let ids: Vec<_> =
+                cycle.iter().chain(cycle.first()).map(|&member| finished[member].unit.id.clone()).collect();
+            for (step, &member) in cycle.iter().enumerate() {
+                let own = dependencies
+                    .get(&ids[step])
+                    .and_then(|ids_needed| ids_needed.iter().position(|id| *id == ids[step + 1]));
+                let Some(index) = own else { continue };
+                needs[member].retain(|&needed| needed != cycle[(step + 1) % cycle.len()]);
+                let finding = Finding::error(rule::CYCLE, format!("`dependsOn` forms a cycle: {}", ids.join(" → ")));
+                let finding = finding
+                    .hint("none of these could ever start; remove one of the entries")
+                    .at(entry_of(&finished[member].unit, index));
+                finished[member].fail(finding);
+            }
+        }
+    }
+    let implied = implied_needs(finished, &needs, &children);
+    let all: Vec<_> = needs.iter().zip(implied).map(|(own, implied)| [&own[..], &implied].concat()).collect();
+    // What is only implied must not make an order impossible.
+    let needs = if engine::graph::order(all.len(), |position| all[position].clone()).is_ok() { all } else { needs };
+    for (position, mut needed) in needs.into_iter().enumerate() {
+        needed.sort_unstable();
+        needed.dedup();
+        let ids: Vec<_> = needed.into_iter().map(|needed| finished[needed].unit.id.clone()).collect();
+        finished[position].unit.needs.extend(ids);
+    }
+}
+
+/// A Kustomization that waits is ready only with the units that it declares; and Applications go in waves.
+fn implied_needs(finished: &[Finished], needs: &[Vec<usize>], children: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let of = |position: usize| declaration(&finished[position].unit);
+    let awaited = |holder: usize| {
+        let spec = &of(holder)["spec"];
+        let is_checked = move |child: &Value| {
+            let mut checks = spec["healthChecks"].items().iter();
+            checks.any(|check| check["kind"] == child["kind"] && check["name"] == child["metadata"]["name"])
+        };
+        children[holder].iter().copied().filter(move |&child| spec["wait"].is_true() || is_checked(of(child)))
+    };
+    let mut implied = vec![Vec::new(); finished.len()];
+    for (position, needed) in needs.iter().enumerate() {
+        let others =
+            needed.iter().filter(|&&holder| Some(&finished[holder].unit.id) != finished[position].unit.parent.as_ref());
+        implied[position].extend(others.flat_map(|&holder| awaited(holder)));
+    }
+    for siblings in children {
+        let mut waves = BTreeMap::<i64, Vec<usize>>::new();
+        for &child in siblings.iter().filter(|&&child| of(child)["kind"] == "Application") {
+            waves.entry(argocd::wave(of(child))).or_default().push(child);
+        }
+        for (earlier, later) in waves.values().zip(waves.values().skip(1)) {
+            later.iter().for_each(|&child| implied[child].extend(earlier));
+        }
+    }
+    implied
+}
+
+fn entry_of(unit: &Unit, index: usize) -> engine::Location {
+    unit.declaration
+        .as_ref()
+        .map_or_else(|| unit.location.clone(), |object| object.locate(&path!["spec", "dependsOn", index]))
+}
+
+fn missing<'a>(
+    unit: &Unit,
+    index: usize,
+    id: &str,
+    is_incomplete: bool,
+    known: impl Iterator<Item = &'a UnitId>,
+) -> Finding {
+    let finding = if is_incomplete {
+        let message = format!("there is no {id}, unless a unit that did not render holds it");
+        Finding::warning(rule::MISSING_DEPENDENCY, message)
+    } else {
+        Finding::error(rule::MISSING_DEPENDENCY, format!("there is no {id}, so Flux would wait for it for ever"))
+    };
+    let name = |id: &'_ str| id.rsplit('/').next().unwrap_or_default().to_owned();
+    let of_kind = known.filter(|other| other.split('/').next() == id.split('/').next());
+    let similar = of_kind.filter(|other| engine::closest(&name(id), [name(other).as_str()]).is_some());
+    let nearest = similar.min_by_key(|other| (name(other) != name(id), *other));
+    let finding = finding.at(entry_of(unit, index));
+    match nearest {
+        Some(other) => finding.hint(format!("did you mean {other}?")),
+        None => finding,
+    }
+}

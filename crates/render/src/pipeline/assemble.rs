@@ -1,0 +1,78 @@
+//! Joins the units of all roots, and names the cluster that each goes to.
+
+use std::collections::{HashMap, HashSet};
+
+use engine::Finding;
+use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId};
+use project::Network;
+use sources::paths::normalize;
+
+use super::roots::Root;
+use crate::state::{Finished, Renderer};
+
+/// All units of a project.
+#[derive(Debug, Clone, Default)]
+pub struct Rendered {
+    /// In a stable order, parents before their children.
+    pub units: Vec<Unit>,
+    /// What is wrong with them.
+    pub findings: Vec<Finding>,
+}
+
+/// The cluster that a root goes to, and the name to use instead if its units are there already.
+pub(super) struct TargetCluster {
+    name: String,
+    otherwise: String,
+}
+
+/// Each Flux entry point is a cluster, named after its path; but a project's only one shares that of its workloads.
+pub(super) fn targets(renderer: &Renderer, roots: &[Root]) -> Vec<TargetCluster> {
+    let mut in_project = renderer.project.spec.workloads.values().filter_map(|workload| workload.flux.as_deref());
+    let only = in_project.next().filter(|_| in_project.next().is_none());
+    let target = |root: &Root| {
+        let Root::Entry(entry) = root else {
+            return TargetCluster { name: DEFAULT_CLUSTER.to_owned(), otherwise: DEFAULT_CLUSTER.to_owned() };
+        };
+        let path = Some(normalize(&entry.path).display().to_string()).filter(|path| !path.is_empty());
+        let path = path.unwrap_or_else(|| DEFAULT_CLUSTER.to_owned());
+        let is_apart = entry.kind == EntryKind::Flux && only != Some(&entry.path);
+        TargetCluster { name: if is_apart { path.clone() } else { DEFAULT_CLUSTER.to_owned() }, otherwise: path }
+    };
+    roots.iter().map(target).collect()
+}
+
+pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: Vec<TargetCluster>, network: &Network) -> Rendered {
+    let (mut rendered, mut taken) = (Rendered::default(), HashSet::new());
+    let mut below = HashMap::<_, Vec<UnitId>>::new();
+    for (tree, target) in trees.into_iter().zip(targets) {
+        let top = tree.first().map(|top| top.unit.id.clone());
+        let cluster_of =
+            |unit: &Unit, target: &str| if unit.cluster.is_empty() { target.to_owned() } else { unit.cluster.clone() };
+        let collides =
+            tree.iter().any(|one| taken.contains(&(cluster_of(&one.unit, &target.name), one.unit.id.clone())));
+        let gitops = tree.first().and_then(|top| top.unit.gitops);
+        for Finished { mut unit, findings } in tree {
+            (unit.gitops, unit.brings_network) = (gitops, matches!(network, Network::Unit(id) if **id == *unit.id));
+            unit.cluster = match collides {
+                true if !unit.cluster.is_empty() => format!("{}/{}", target.otherwise, unit.cluster),
+                true => target.otherwise.clone(),
+                false => cluster_of(&unit, &target.name),
+            };
+            taken.insert((unit.cluster.clone(), unit.id.clone()));
+            below.entry(top.clone()).or_default().push(unit.id.clone());
+            let own =
+                |finding| Finding { cluster: Some(unit.cluster.clone()), unit: Some(unit.id.to_string()), ..finding };
+            rendered.findings.extend(findings.into_iter().map(own));
+            rendered.units.push(unit);
+        }
+    }
+    for unit in &mut rendered.units {
+        // A workload that needs an entry point or an add-on needs all that it leads to.
+        if unit.parent.is_none() {
+            let all = |need: &UnitId| below.get(&Some(need.clone())).cloned().unwrap_or_else(|| vec![need.clone()]);
+            unit.needs = unit.needs.iter().flat_map(all).collect();
+        }
+        unit.needs.retain(|need| taken.contains(&(unit.cluster.clone(), need.clone())));
+    }
+    rendered
+}

@@ -1,0 +1,114 @@
+//! What rendering one unit gathers.
+
+use std::sync::{Arc, PoisonError};
+
+use engine::{Finding, Location, Refusal};
+use indexmap::IndexSet;
+use model::{ChartRender, Content, Object, Release, Unit};
+use serde_json::Value;
+use sources::limits::{Budget, MAX_TOTAL_BYTES};
+use sources::{Failure, Outcome};
+
+use super::Renderer;
+use crate::documents::json::weight;
+use crate::rule;
+
+const MAX_OBJECTS: usize = 50_000;
+/// In memory, where each document may have grown by its aliases or variables.
+const MAX_CONTENT_BYTES: usize = 256 << 20;
+
+/// The rendering of one unit.
+pub(crate) struct UnitBuilder {
+    pub renderer: Arc<Renderer>,
+    pub has_placeholders: bool,
+    pub has_secrets: bool,
+    pub charts: Vec<ChartRender>,
+    pub release: Option<Release>,
+    /// For the manifests and values files that it reads.
+    pub reading: Budget,
+    content: Budget,
+    objects: usize,
+    warnings: IndexSet<Finding>,
+    inputs: Vec<String>,
+}
+
+/// A unit that is rendered, or is known not to render, with what was found on the way.
+pub(crate) struct Finished {
+    pub unit: Unit,
+    pub findings: Vec<Finding>,
+}
+
+impl UnitBuilder {
+    pub fn new(renderer: &Arc<Renderer>) -> Self {
+        Self {
+            renderer: renderer.clone(),
+            has_placeholders: false,
+            has_secrets: false,
+            charts: Vec::new(),
+            release: None,
+            reading: Budget::new("what this unit reads", MAX_TOTAL_BYTES),
+            content: Budget::new("what this unit renders", MAX_CONTENT_BYTES),
+            objects: 0,
+            warnings: IndexSet::new(),
+            inputs: Vec::new(),
+        }
+    }
+
+    /// Whether what it renders from here on may be kept on disk.
+    pub fn may_cache(&self) -> bool {
+        !self.has_secrets && self.renderer.options.live_objects.is_none()
+    }
+
+    /// Counts `input` towards the unit's digest.
+    pub fn depends_on(&mut self, input: impl Into<String>) {
+        self.inputs.push(input.into());
+    }
+
+    /// Counts one more of the unit's objects towards its limits.
+    pub fn count_object(&mut self, object: &Value) -> Outcome<()> {
+        self.objects += 1;
+        if self.objects > MAX_OBJECTS {
+            let message = format!("this unit holds more than the limit of {MAX_OBJECTS} objects");
+            return Err(Failure::broken(rule::LIMIT, message).hint("split it"));
+        }
+        self.content.spend(weight(object))
+    }
+
+    pub fn warn(&mut self, warning: Finding) {
+        self.warnings.insert(warning);
+    }
+
+    /// Says that something had to be guessed.
+    pub fn assume(&mut self, message: impl AsRef<str>, location: Location) {
+        self.warn(Finding::warning(rule::ASSUMED, message).at(location));
+    }
+
+    pub fn finish(self, mut unit: Unit, objects: Outcome<Vec<Object>>) -> Result<Finished, Refusal> {
+        if self.has_secrets {
+            self.renderer.with_secrets.lock().unwrap_or_else(PoisonError::into_inner).insert(unit.id.clone());
+        }
+        let mut findings = Vec::from_iter(self.warnings);
+        unit.content = match objects.map_err(|failure| failure.at(unit.location.clone())) {
+            Ok(objects) => Ok(Content {
+                objects,
+                release: self.release,
+                charts: self.charts,
+                digest: engine::digest(self.inputs.iter().chain([&unit.namespace, &format!("{:?}", unit.applier)])),
+                has_placeholders: self.has_placeholders,
+                has_secrets: self.has_secrets,
+                provenance: None,
+            }),
+            Err(Failure::Host(refusal)) => return Err(refusal),
+            Err(Failure::Unit(finding)) => Err(findings.push_mut(*finding).message.clone()),
+        };
+        Ok(Finished { unit, findings })
+    }
+}
+
+impl Finished {
+    /// Takes the unit's objects away, for a fault that shows only among other units.
+    pub fn fail(&mut self, finding: Finding) {
+        self.unit.content = Err(finding.message.clone());
+        self.findings.push(finding);
+    }
+}

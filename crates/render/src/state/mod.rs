@@ -1,0 +1,9 @@
+//! The state of one run, and of one unit while it renders.
+
+mod builder;
+mod options;
+mod renderer;
+
+pub(crate) use builder::{Finished, UnitBuilder};
+pub use options::Options;
+pub(crate) use renderer::{Renderer, in_parallel};

@@ -1,0 +1,50 @@
+//! The two kinds of file patterns that Flux and Argo CD use.
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::{Failure, Outcome, rule};
+
+const SPECIAL: [char; 4] = ['*', '?', '[', '{'];
+/// Far below where the matcher gives up, which it does by panicking.
+const MAX_LENGTH: usize = 1000;
+const MAX_BRACES: usize = 32;
+
+/// A pattern in which only `**` goes past a slash.
+pub fn by_segment(pattern: &str) -> Outcome<GlobMatcher> {
+    compile(pattern, true)
+}
+
+/// A pattern in which `*` goes past slashes.
+pub fn greedy(pattern: &str) -> Outcome<GlobMatcher> {
+    compile(pattern, false)
+}
+
+fn compile(pattern: &str, stops_at_slash: bool) -> Outcome<GlobMatcher> {
+    if pattern.len() > MAX_LENGTH || pattern.matches('{').count() > MAX_BRACES {
+        let message =
+            format!("this pattern passes the limit of {MAX_LENGTH} bytes, or of {MAX_BRACES} pairs of braces");
+        return Err(Failure::broken(rule::LIMIT, message));
+    }
+    let glob = GlobBuilder::new(pattern.trim_start_matches("./"))
+        .literal_separator(stops_at_slash)
+        .empty_alternates(true)
+        .build();
+    let invalid = |error: globset::Error| Failure::invalid(format!("`{pattern}` is no pattern: {}", error.kind()));
+    Ok(glob.map_err(invalid)?.compile_matcher())
+}
+
+/// Whether `text` has a wildcard.
+pub fn is_pattern(text: &str) -> bool {
+    text.contains(SPECIAL)
+}
+
+/// The folders that `pattern` starts with, up to and with their last slash.
+pub fn fixed_folder(pattern: &str) -> &str {
+    let fixed = pattern.split(SPECIAL).next().unwrap_or_default();
+    &pattern[..fixed.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+/// A path as it is, or the folders that a pattern starts with.
+pub fn fixed_part(path: &str) -> &str {
+    if is_pattern(path) { fixed_folder(path) } else { path }
+}
