@@ -11,8 +11,7 @@ use model::json::Fields;
 use model::{Applier, ObservedUnits, Unit, UnitOperation};
 use serde_json::{Value, json};
 
-use crate::appliers::helm;
-use crate::appliers::helm::History;
+use crate::appliers::helm::{self, History};
 use crate::release::Rollout;
 use crate::sync::{Phase, Sync};
 use crate::{appliers, drift, health, ignored, inventory, secrets};

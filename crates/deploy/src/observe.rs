@@ -11,8 +11,7 @@ use model::inventory::{Entry, Record, Stage};
 use model::json::Fields;
 use model::{KeepMarks, LiveObject, ObjectRef, ObservedUnits, ReleaseId, Unit};
 
-use crate::appliers::helm;
-use crate::appliers::helm::History;
+use crate::appliers::helm::{self, History};
 use crate::{drift, handover, health, inventory, owners};
 
 /// These reads are nearly all that a run with nothing to do waits for, and no other work goes on beside them.

@@ -10,8 +10,7 @@ use model::{KeepMarks, kinds};
 use serde_json::Value;
 
 use crate::appliers;
-use crate::appliers::helm;
-use crate::appliers::helm::History;
+use crate::appliers::helm::{self, History};
 use crate::apply::Run;
 
 impl Run<'_> {
@@ -21,7 +20,7 @@ impl Run<'_> {
             return Ok(());
         };
         let (mut going, mut has_new_marks) = (Vec::new(), false);
-        for entry in self.planned(&record.objects) {
+        for entry in self.planned(self.observed.deleted_of(record)) {
             let Some((address, stored)) = self.cluster.find(&entry.api_version, &entry.key, "").await? else {
                 continue;
             };
@@ -54,16 +53,16 @@ impl Run<'_> {
     }
 
     /// Those of `entries` that the operation deletes, what others live in last.
-    fn planned<'e>(&self, entries: &'e [Entry]) -> Vec<&'e Entry> {
+    fn planned<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Vec<&'e Entry> {
         let deletes: HashSet<_> = self.operation.deletes.iter().collect();
-        let mut planned: Vec<_> = entries.iter().filter(|entry| deletes.contains(&entry.key)).collect();
+        let mut planned: Vec<_> = entries.filter(|entry| deletes.contains(&entry.key)).collect();
         planned.sort_by_key(|entry| Reverse(kinds::stage(&entry.key)));
         planned
     }
 
     /// Deletes those, as far as hullwright made them.
     pub(crate) async fn prune(&self, entries: &[Entry]) -> Result<()> {
-        for entry in self.planned(entries) {
+        for entry in self.planned(entries.iter()) {
             if let Some((address, stored)) = self.cluster.find(&entry.api_version, &entry.key, "").await?
                 && entry.made(stored.text_at("/metadata/uid"))
                 && self.may_delete(entry, &stored)?

@@ -8,8 +8,7 @@ use engine::Progress;
 use model::Unit;
 use serde_json::Value;
 
-use crate::appliers;
-use crate::appliers::{Expendable, Refused, is_unanswered};
+use crate::appliers::{self, Expendable, Refused, is_unanswered};
 
 const PAUSE: Duration = Duration::from_millis(500);
 

@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use api::{Address, Cluster, PARALLEL_REQUESTS, encode, for_each_unit, in_parallel};
-use deploy::appliers;
-use deploy::appliers::{Owner, helm};
+use deploy::appliers::{self, Owner, helm};
 use engine::Finding;
 use model::json::{Fields, replacing};
 use model::{ObjectRef, ObservedUnits, Provenance, Unit, UnitId, kinds};

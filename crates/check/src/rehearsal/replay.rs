@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use api::{Cluster, PARALLEL_REQUESTS, in_parallel};
-use deploy::appliers;
-use deploy::appliers::{Refused, helm};
+use deploy::appliers::{self, Refused, helm};
 use model::{ObjectRef, Unit, UnitId, deletions, kinds};
 use serde_json::Value;
 

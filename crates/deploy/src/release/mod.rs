@@ -9,15 +9,14 @@ use api::{Cluster, OUTAGE_LIMIT, retry, tells_of_outage};
 use engine::{Progress, RolledBack};
 use model::deletions::may_hold_data;
 use model::{HelmAction, KeepMarks, ObjectRef, Readiness, Release, ReleaseId, Remedy, Unit, deletions, some_of};
-use post_renderer::Relay;
 use serde_json::Value;
 
-use crate::appliers::helm;
-use crate::appliers::helm::{Deployment, History};
+use crate::appliers::helm::{self, Deployment, History};
 use crate::health::{diagnosis, readiness};
 use crate::retrier::Retrier;
 use crate::sync::refuse;
 use crate::{owners, secrets};
+use post_renderer::Relay;
 
 pub(crate) struct Rollout<'a> {
     pub cluster: &'a Cluster,

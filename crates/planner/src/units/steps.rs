@@ -1,4 +1,4 @@
-//! From units and an observed to steps. Nothing here touches a cluster.
+//! From units and an observation to steps. Nothing here touches a cluster.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use super::{operation, order};
 const SUSPENDED: &str = "left alone, because it or what declares it is suspended";
 const NEW_REMOVAL: &str = "records what its removal would delete";
 
-/// One step for each unit, and one for each recorded unit that is gone. Without an observed there is no cluster yet.
+/// One step for each unit, and one for each recorded unit that is gone. Without an observation there is no cluster yet.
 pub fn plan_units(units: &[Unit], observed: Option<&ObservedUnits>) -> Vec<Step> {
     let nothing = ObservedUnits::default();
     let (is_observed, observed) = (observed.is_some(), observed.unwrap_or(&nothing));
