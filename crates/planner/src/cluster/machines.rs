@@ -115,25 +115,25 @@ impl Planner<'_> {
         step.needs([self.provider_id()]).needs(needs)
     }
 
-    fn fate(&self) -> &'static str {
+    fn removal_reason(&self) -> &'static str {
         if self.desired.capabilities.borrows { "it is reset" } else { "its disk is lost" }
     }
 
     /// What goes with a machine.
     fn loss(&self, name: &str) -> String {
-        let fate = self.fate();
+        let reason = self.removal_reason();
         match self.seen.cluster.as_ref().and_then(|cluster| cluster.volumes.get(name)) {
             Some(claims) if self.desired.capabilities.borrows => {
                 format!(
-                    "{fate}; the cluster loses the local PersistentVolumes {}, whose data stays on it",
+                    "{reason}; the cluster loses the local PersistentVolumes {}, whose data stays on it",
                     claims.join(", ")
                 )
             }
-            Some(claims) => format!("{fate}, and with it the local PersistentVolumes {}", claims.join(", ")),
+            Some(claims) => format!("{reason}, and with it the local PersistentVolumes {}", claims.join(", ")),
             None if self.seen.cluster.is_none() => {
-                format!("{fate}, with any local PersistentVolumes, which cannot be listed now")
+                format!("{reason}, with any local PersistentVolumes, which cannot be listed now")
             }
-            None => fate.to_owned(),
+            None => reason.to_owned(),
         }
     }
 
@@ -160,7 +160,7 @@ impl Planner<'_> {
             return Vec::new();
         }
         let delete = |seen: &MachineState| {
-            let mut lost = self.fate().to_owned();
+            let mut lost = self.removal_reason().to_owned();
             if seen.instance.tags.role == Role::ControlPlane {
                 lost += ", and with it the cluster; the contents of volumes are not saved, by `backup` either";
             }

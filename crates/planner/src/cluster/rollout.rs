@@ -125,7 +125,7 @@ impl<'a> Planner<'a> {
         let is_alone = self.seen.control_planes().count() == 1;
         let first_control_plane = self.first_control_plane().filter(|_| self.seen.control_plane().is_none());
         all.sort_by_key(|(machine, part)| match part {
-            _ if first_control_plane.is_some_and(|first_control_plane| first_control_plane.name == machine.name) => 0,
+            _ if first_control_plane.is_some_and(|first| first.name == machine.name) => 0,
             Part::Replaced if !self.seen.is_healthy_member(&machine.name) => 1,
             Part::Starts => 2,
             Part::Restarts if !self.seen.is_healthy_member(&machine.name) => 3,
@@ -168,7 +168,7 @@ impl<'a> Planner<'a> {
             step.needs.extend(gates.0.remove(&step.id).unwrap_or_default());
             let Target::Machine(name) = step.id.target() else { continue };
             // While the cluster is away, so is its lease, and somebody else may be making this machine. And a control
-            // plane must not be taken for the first_control_plane of a cluster that a silent one may have formed.
+            // plane must not be taken for the first of a cluster that a silent one may have formed.
             let is_control_plane = self.desired.machine(name).is_some_and(|machine| machine.role == Role::ControlPlane);
             if step.action == Action::Create && self.seen.control_plane().is_some() && (has_formed || is_control_plane)
             {
