@@ -39,11 +39,15 @@ impl Quorum {
         self.healthy > self.members / 2
     }
 
-    /// Whether etcd gets through the `disruption` of a member. The restart of its only one is the price of having one.
+    /// Whether etcd gets through the `disruption` of a member.
+    ///
+    /// With one member it pauses for a restart, and so with two, which a cluster has on its way to or from three.
     pub fn survives(self, disruption: Disruption, is_healthy: bool) -> bool {
         let healthy = self.healthy - usize::from(is_healthy);
         match disruption {
-            Disruption::Restart => !is_healthy || self.members == 1 || Self { healthy, ..self }.holds(),
+            Disruption::Restart => {
+                !is_healthy || (self.members <= 2 && self.holds()) || Self { healthy, ..self }.holds()
+            }
             Disruption::Removal => self.holds() && Self { healthy, members: self.members - 1 }.holds(),
         }
     }
@@ -64,7 +68,8 @@ mod tests {
         let survives =
             |members, healthy, disruption, is_healthy| Quorum { members, healthy }.survives(disruption, is_healthy);
         assert!(survives(3, 3, Disruption::Restart, true) && survives(1, 1, Disruption::Restart, true));
-        assert!(!survives(3, 2, Disruption::Restart, true) && !survives(2, 2, Disruption::Restart, true));
+        assert!(!survives(3, 2, Disruption::Restart, true) && !survives(2, 1, Disruption::Restart, true));
+        assert!(survives(2, 2, Disruption::Restart, true));
         assert!(survives(3, 2, Disruption::Removal, false) && survives(2, 2, Disruption::Removal, true));
         assert!(!survives(3, 2, Disruption::Removal, true) && !survives(2, 1, Disruption::Removal, false));
         assert!(!survives(1, 1, Disruption::Removal, true));

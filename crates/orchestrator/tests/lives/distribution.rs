@@ -26,6 +26,10 @@ fn register(cluster: &mut Cluster, host: &Host) {
 }
 
 fn require_no_newer(state: &State, node: &NodeSettings) {
+    if node.machine.role == Role::ControlPlane {
+        // API servers may be a minor version apart, but kubeadm joins none that is ahead of the cluster's settings.
+        return assert!(state.cluster.as_ref().is_some_and(|cluster| cluster.version >= node.cluster.version));
+    }
     let is_older = |other: &Machine| other.facts.versions().max().is_some_and(|had| had < node.cluster.version);
     assert!(!state.control_planes().any(is_older), "{} overtakes an API server", node.machine.name);
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use engine::{Action, Event, Events, Outcome};
 use fastrand::Rng;
-use model::{Approval, Capabilities, Impact, Observation, Plan, Power, Step};
+use model::{Approval, Capabilities, Impact, Observation, Plan, Power, Quorum, Step};
 use orchestrator::Round;
 use orchestrator::execute::World;
 use planner::{Desired, Planned, Planner};
@@ -155,14 +155,12 @@ impl Change {
         let stays = |name: &String| self.desired.project.machines().iter().any(|machine| machine.name == *name);
         let destroys: BTreeSet<_> =
             plan.steps().iter().filter_map(|step| step.deleted_machine().map(str::to_owned)).collect();
-        let formed = state.control_planes().filter(|one| one.facts.version.is_some());
-        let may_pause = formed.map(|one| destroys.contains(&one.instance.tags.name)).eq([true]);
         let promises = Promises {
             destroys,
             workers: state.available_workers().into_iter().filter(|name| stays(name) && !self.is_teardown).collect(),
             max_unavailable: self.shape.max_unavailable,
             is_teardown: self.is_teardown,
-            may_pause,
+            may_pause: self.shape.control_planes == 1 || Quorum::of(&state.members()).healthy <= 2,
         };
         let model = &model(std::mem::take(state), promises, random.fork());
         let mut events = Events::default();
@@ -201,10 +199,13 @@ impl Change {
         }
         let (project, cluster) = (&self.desired.project, state.cluster.as_ref().unwrap());
         let names: BTreeSet<_> = project.machines().iter().map(|machine| &machine.name).collect();
-        assert!(state.machines.keys().eq(names.clone()) && cluster.nodes.keys().eq(names.clone()));
-        assert!(
-            state.members().iter().all(|member| member.healthy) && cluster.members.len() == self.shape.control_planes
-        );
+        // A join that was killed before it marked its Node, on a machine that is lost since, looks like somebody else's.
+        let (ours, unmarked): (Vec<_>, Vec<_>) = cluster.nodes.iter().partition(|(_, node)| node.declared.is_some());
+        assert!(unmarked.iter().all(|(name, _)| !before.machines.contains_key(*name)), "a Node is left behind");
+        assert!(state.machines.keys().eq(names.clone()) && ours.iter().map(|(name, _)| *name).eq(names.clone()));
+        let mut members = state.members();
+        members.retain(|member| !unmarked.iter().any(|(_, node)| node.addresses.contains(&member.address.unwrap())));
+        assert!(members.iter().all(|member| member.healthy) && members.len() == self.shape.control_planes);
         assert_eq!(state.available_workers().len(), self.shape.workers);
         assert!(cluster.evicted.is_empty() && !cluster.has_plain_secrets);
 
@@ -234,8 +235,10 @@ pub async fn live(seed: u64) -> Vec<Ending> {
         log(format_args!("{story}: {:?}", change.shape));
         let mut unbroken = state.clone();
         let ending = change.apply(&mut unbroken, random, Kills::none()).await;
-        let is_healthy =
-            state.machines.values().all(|machine| machine.works()) && state.nodes().values().all(|node| node.ready);
+        let is_healthy = state.machines.values().all(|machine| machine.works())
+            && state.nodes().values().all(|node| node.ready)
+            && state.members().iter().all(|member| member.healthy || !member.votes)
+            && (state.cluster.is_some() || state.machines.is_empty());
         assert!(!is_healthy || !matches!(ending, Ending::Stuck(_)), "{story}: a healthy cluster is {ending:?}");
         endings.push(ending.clone());
         match ending {

@@ -29,7 +29,11 @@ fn live(seeds: Range<u64>) {
         while let Some(seed) = std::iter::from_fn(|| seeds.lock().unwrap().next()).next() {
             match std::panic::catch_unwind(|| block_on(life::live(seed))) {
                 Ok(more) => endings.lock().unwrap().extend(more),
-                Err(_) => failed.lock().unwrap().push(seed),
+                #[expect(clippy::print_stderr, reason = "it follows the panic's message")]
+                Err(_) => {
+                    eprintln!("to see this life, set {}={seed}", life::SEED);
+                    failed.lock().unwrap().push(seed);
+                }
             }
         }
     };

@@ -21,7 +21,7 @@ pub struct Promises {
     pub workers: BTreeSet<String>,
     pub max_unavailable: usize,
     pub is_teardown: bool,
-    /// Whether the cluster moves off its only control plane, so that the API may be away as when that restarts.
+    /// Whether etcd has no member to spare before or after, so that a restart among two members may pause it.
     pub may_pause: bool,
 }
 
@@ -55,8 +55,10 @@ impl Model {
             let state = &mut *self.state.borrow_mut();
             let (had_quorum, result) = (state.has_quorum(), change(state));
             let Promises { workers, max_unavailable, is_teardown, may_pause, .. } = &self.promises;
-            let keeps_quorum = !had_quorum || state.has_quorum() || Quorum::of(&state.members()).members == 1;
-            assert!(keeps_quorum || *is_teardown || *may_pause, "etcd has lost its quorum");
+            let members = Quorum::of(&state.members()).members;
+            let is_pause = members == 1 || (*may_pause && members == 2 && state.control_planes().count() >= 2);
+            let keeps_quorum = !had_quorum || state.has_quorum() || is_pause;
+            assert!(keeps_quorum || *is_teardown, "etcd has lost its quorum");
             let ranges = Vec::from_iter(
                 state
                     .machines

@@ -67,8 +67,14 @@ impl Planner<'_> {
 
     /// A new control plane has the project's version, and can join only a cluster that has reached it.
     fn control_plane_ahead(&self) -> Option<Finding> {
-        let had = self.seen.answering_control_planes().find_map(|(_, facts)| facts.version.as_ref());
-        let had = had.filter(|_| !self.upgrade_has_begun())?;
+        let versions =
+            || self.seen.answering_control_planes().filter_map(|(one, facts)| Some((one, facts.version.as_ref()?)));
+        let (_, had) = versions().find(|(_, had)| **had != self.version())?;
+        // One that is replaced or removed takes with it all that shows how far the upgrade has come.
+        let stays = |one: &Instance| self.desired.machine(&one.tags.name).is_some_and(|machine| !self.is_new(machine));
+        if versions().any(|(one, had)| *had == self.version() && stays(one)) {
+            return None;
+        }
         let new = self.machines().find(|machine| {
             let joins =
                 machine.role == Role::ControlPlane && self.member_facts(machine).is_none() && !self.is_unknown(machine);

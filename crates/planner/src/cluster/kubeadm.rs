@@ -146,7 +146,9 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn pause_note(&self, machine: &Machine) -> &'static str {
-        let is_alone = machine.role == Role::ControlPlane && self.seen.control_planes().count() == 1;
-        if is_alone { "; the API is unavailable for a moment" } else { "" }
+        let names = self.seen.control_planes().map(|seen| &seen.instance.tags.name);
+        let members = names.filter(|name| self.desired.machine(name).is_some() || !self.is_dead(name));
+        let is_needed = machine.role == Role::ControlPlane && members.count() <= 2;
+        if is_needed { "; the API is unavailable for a moment" } else { "" }
     }
 }
