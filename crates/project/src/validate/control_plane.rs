@@ -1,11 +1,12 @@
-//! Checks the endpoint, and the settings that go to kubeadm and the kubelet.
+//! Checks the number of control planes, the endpoint, and the settings that go to kubeadm and the kubelet.
 
 use serde_json::Value;
 use yaml::{Segment, path};
 
 use crate::problem::{Problems, is_label};
-use crate::{Provider, RENEWAL_MARGIN, Spec};
+use crate::{Machine, Provider, RENEWAL_MARGIN, Role, Spec};
 
+const MOST_CONTROL_PLANES: usize = 7;
 const FIXED: &str = "hullwright rests on its own value; remove it";
 
 /// What hullwright sets itself, with what to write instead.
@@ -27,6 +28,33 @@ const RESERVED: [(&str, &str); 14] = [
 ];
 
 impl Spec {
+    fn validate_control_planes(&self, machines: &[Machine], problems: &mut Problems) {
+        let control_planes: Vec<_> = machines.iter().filter(|machine| machine.role == Role::ControlPlane).collect();
+        let count = control_planes.len();
+        let Some(last) = control_planes.last() else {
+            if !machines.is_empty() {
+                problems
+                    .add(&path!["machines"], "the cluster has no control plane")
+                    .hint("add a pool with `role: control-plane`");
+            }
+            return;
+        };
+        let here = path!["machines", &last.pool, "count"];
+        if count % 2 == 0 {
+            let message = format!(
+                "{count} control planes are an even number: etcd needs a majority, so they survive no more failures than {}",
+                count - 1
+            );
+            problems.add(&here, message).hint("use 1, 3 or 5");
+        } else if count > MOST_CONTROL_PLANES {
+            problems.add(&here, format!("{count} control planes would slow etcd down")).hint("use 3 or 5");
+        } else if count > 1 && self.kubernetes.endpoint.is_none() {
+            problems
+                .add(&here, format!("{count} control planes need an address that they share"))
+                .hint("set `kubernetes.endpoint` to a free address of the machines' network");
+        }
+    }
+
     pub(crate) fn validate_endpoint(&self, problems: &mut Problems) {
         let (kubernetes, here) = (&self.kubernetes, path!["kubernetes", "endpoint"]);
         let Some(endpoint) = kubernetes.endpoint else { return };

@@ -1,4 +1,4 @@
-//! Checks labels, taints and the number of control planes.
+//! Checks labels and taints.
 
 use std::collections::HashSet;
 
@@ -7,8 +7,6 @@ use yaml::path;
 use crate::nodes::{is_key, is_value};
 use crate::problem::Problems;
 use crate::{Machine, Role, Spec};
-
-const MOST_CONTROL_PLANES: usize = 7;
 
 impl Spec {
     pub(crate) fn validate_nodes(&self, machines: &[Machine], problems: &mut Problems) {
@@ -36,32 +34,5 @@ impl Spec {
             }
         }
         self.validate_control_planes(machines, problems);
-    }
-
-    fn validate_control_planes(&self, machines: &[Machine], problems: &mut Problems) {
-        let control_planes: Vec<_> = machines.iter().filter(|machine| machine.role == Role::ControlPlane).collect();
-        let count = control_planes.len();
-        let Some(last) = control_planes.last() else {
-            if !machines.is_empty() {
-                problems
-                    .add(&path!["machines"], "the cluster has no control plane")
-                    .hint("add a pool with `role: control-plane`");
-            }
-            return;
-        };
-        let here = path!["machines", &last.pool, "count"];
-        if count % 2 == 0 {
-            let message = format!(
-                "{count} control planes are an even number: etcd needs a majority, so they survive no more failures than {}",
-                count - 1
-            );
-            problems.add(&here, message).hint("use 1, 3 or 5");
-        } else if count > MOST_CONTROL_PLANES {
-            problems.add(&here, format!("{count} control planes would slow etcd down")).hint("use 3 or 5");
-        } else if count > 1 && self.kubernetes.endpoint.is_none() {
-            problems
-                .add(&here, format!("{count} control planes need an address that they share"))
-                .hint("set `kubernetes.endpoint` to a free address of the machines' network");
-        }
     }
 }
