@@ -16,6 +16,8 @@ pub(crate) struct Change<'a> {
     pub base: Revision<'a>,
     pub head: Revision<'a>,
     pub has_base: bool,
+    /// Whether the base has only the units that do not change, as the cluster itself is asked about the others.
+    pub is_live: bool,
     /// Whether it moves the cluster to another version of Kubernetes, which affects every unit.
     pub changes_version: bool,
     /// On each unit of the base.
@@ -28,7 +30,7 @@ impl<'a> Change<'a> {
     pub fn new(base: Revision<'a>, head: Revision<'a>, has_base: bool) -> Self {
         let applied: Vec<_> = base.units.iter().map(|unit| as_applied(&base, unit)).collect();
         let decisions = deletions::decide(&applied, &head.units);
-        let mut change = Self { has_base, decisions, ..Self::against_live(base, head) };
+        let mut change = Self { has_base, is_live: false, decisions, ..Self::against_live(base, head) };
         let gone: HashSet<_> = change.gone().iter().map(|member| member.key.clone()).collect();
         change.head.inherit(&change.base, &gone);
         change
@@ -37,7 +39,7 @@ impl<'a> Change<'a> {
     /// For a dry run, in which `base` has the units that do not change. What is deleted, the inventory tells.
     pub fn against_live(base: Revision<'a>, head: Revision<'a>) -> Self {
         let suspended = deletions::suspended(head.units.iter().copied());
-        Self { base, head, has_base: true, changes_version: false, decisions: Vec::new(), suspended }
+        Self { base, head, has_base: true, is_live: true, changes_version: false, decisions: Vec::new(), suspended }
     }
 
     /// Whether the change alters what `unit`, of the working tree, sends or how it sends it.
@@ -48,6 +50,8 @@ impl<'a> Change<'a> {
             || (&old.applier, &old.namespace, old.create_namespace)
                 != (&unit.applier, &unit.namespace, unit.create_namespace)
             || old.settings.sync_options != unit.settings.sync_options
+            || (&old.settings.namespace_metadata, old.settings.lacks_namespace)
+                != (&unit.settings.namespace_metadata, unit.settings.lacks_namespace)
     }
 
     /// The objects of touched units that the base lacks, or has otherwise.

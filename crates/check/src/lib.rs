@@ -11,6 +11,7 @@ mod masking;
 mod merge_keys;
 mod preview;
 mod random;
+mod references;
 mod rehearsal;
 mod repeated_fields;
 mod report;

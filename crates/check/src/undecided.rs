@@ -106,8 +106,7 @@ async fn as_deployed(cluster: &Cluster, unit: &Unit) -> Result<Option<Unit>> {
     let mut content = content.clone();
     content.objects =
         helm::manifest(cluster, unit.applier.kind, &id, Some(revision)).await?.into_iter().map(blank).collect();
+    // With no chart behind them, these objects are replayed as they are.
     (content.digest, content.charts) = (format!("revision {revision}"), Vec::new());
-    // Marked so, it is replayed from these objects and not from the chart.
-    content.release.iter_mut().for_each(|release| release.post_rendered = true);
     Ok(Some(Unit { content: Ok(content), ..unit.clone() }))
 }

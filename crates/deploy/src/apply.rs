@@ -8,12 +8,12 @@ use engine::{Progress, RolledBack};
 use model::deletions::{Effect, Installed, Risk};
 use model::inventory::{Entry, Positions, Record, Stage, object_digest};
 use model::json::Fields;
-use model::{Applier, ObservedUnits, Unit, UnitOperation};
+use model::{Applier, ObservedUnits, Phase, Unit, UnitOperation};
 use serde_json::{Value, json};
 
 use crate::appliers::helm::{self, History};
 use crate::release::Rollout;
-use crate::sync::{Phase, Sync};
+use crate::sync::Sync;
 use crate::{appliers, drift, health, ignored, inventory, secrets};
 
 pub(crate) struct Run<'a> {
@@ -62,7 +62,7 @@ impl Run<'_> {
                 record.objects = with_leaving(intended.clone(), &leaving);
                 inventory::write(self.cluster, &record).await?;
                 self.progress.say("applying");
-                let sent = self.send(unit, previous, &intended).await?;
+                let sent = self.send(unit, previous, &intended, &record.objects[intended.len()..]).await?;
                 let stored = self.entries(unit, &sent.iter().collect::<Vec<_>>(), Some(&intended)).await?;
                 record.objects = with_leaving(stored, &leaving);
                 record.stage = Stage::Applied;
@@ -76,7 +76,7 @@ impl Run<'_> {
         }
         let effects: HashMap<_, _> =
             self.observed.effects(&unit.id).map(|(entry, effect)| (&entry.key, effect)).collect();
-        self.prune(&left).await?;
+        self.prune(&left, |_| true).await?;
         left.retain(|entry| {
             effects.get(&entry.key).is_some_and(|effect| *effect != Effect::Deleted && is_leaving(*effect))
         });
@@ -144,7 +144,13 @@ impl Run<'_> {
     }
 
     /// Applies the unit with its own applier, and returns the objects that were sent.
-    async fn send(&self, unit: &Unit, previous: Option<&Record>, intended: &[Entry]) -> Result<Vec<Value>> {
+    async fn send(
+        &self,
+        unit: &Unit,
+        previous: Option<&Record>,
+        intended: &[Entry],
+        leaving: &[Entry],
+    ) -> Result<Vec<Value>> {
         let Self { cluster, progress, .. } = *self;
         // The plan has said that hand edits are undone, and whoever made them now owns those fields.
         let forced;
@@ -176,9 +182,9 @@ impl Run<'_> {
             return sent;
         }
         let (sync, objects) = (self.sync(unit, previous), unit.members());
-        let sent = in_parallel(PARALLEL_REQUESTS, objects.iter().map(|object| ignored::as_sent(cluster, unit, object)))
-            .await?;
-        if let Err(error) = sync.send(&sent.iter().collect::<Vec<_>>()).await {
+        let leaving = if unit.is_application() { leaving } else { &[] };
+        let prune = async |wave| self.prune(leaving, |old| unit.prunes_first(old) && unit.wave(old) <= wave).await;
+        if let Err(error) = sync.send(&objects, prune).await {
             // The first failure is the one to report.
             let _ = sync.run_hooks(Phase::OnFailure).await;
             return Err(error);

@@ -45,7 +45,7 @@ pub async fn execute(
         UnitAction::Forget => inventory::remove(cluster, id).await,
         UnitAction::Delete => {
             run.uninstall().await?;
-            run.prune(&record()?.objects).await?;
+            run.prune(&record()?.objects, |_| true).await?;
             inventory::remove(cluster, id).await
         }
     }

@@ -24,7 +24,7 @@ pub(crate) fn without_them(unit: &Unit, object: &Value) -> Value {
 }
 
 /// `object` as it is sent: with `RespectIgnoreDifferences`, those fields keep their live values.
-pub(crate) async fn as_sent(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<Value> {
+pub async fn as_sent(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<Value> {
     let (mut sent, pointers) = (object.clone(), pointers(unit, object));
     if !pointers.is_empty()
         && unit.settings.sync_options.respects_ignored()

@@ -6,7 +6,7 @@ mod drift;
 mod execute;
 mod handover;
 mod health;
-mod ignored;
+pub mod ignored;
 mod inventory;
 mod losses;
 mod observe;

@@ -60,10 +60,11 @@ impl Run<'_> {
         planned
     }
 
-    /// Deletes those, as far as hullwright made them.
-    pub(crate) async fn prune(&self, entries: &[Entry]) -> Result<()> {
+    /// Deletes those, as far as hullwright made them and their stored form `is_due`.
+    pub(crate) async fn prune(&self, entries: &[Entry], is_due: impl Fn(&Value) -> bool) -> Result<()> {
         for entry in self.planned(entries.iter()) {
             if let Some((address, stored)) = self.cluster.find(&entry.api_version, &entry.key, "").await?
+                && is_due(&stored)
                 && entry.made(stored.text_at("/metadata/uid"))
                 && self.may_delete(entry, &stored)?
             {

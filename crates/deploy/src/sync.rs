@@ -8,25 +8,12 @@ use engine::Progress;
 use model::deletions::{DataOwners, may_hold_data};
 use model::inventory::Entry;
 use model::json::Fields;
-use model::{ObjectRef, Unit, UnitKind, kinds, some_of};
+use model::{ARGO_HOOK, HELM_HOOK, ObjectRef, Phase, Unit, kinds, some_of};
 use serde_json::Value;
 
 use crate::appliers::Refused;
 use crate::retrier::Retrier;
 use crate::{appliers, health, owners, secrets};
-
-const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
-const HELM_HOOK: &str = "helm.sh/hook";
-
-/// When a hook runs.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Phase {
-    Before,
-    During,
-    /// Once the unit is healthy.
-    After,
-    OnFailure,
-}
 
 pub(crate) struct Sync<'a> {
     pub cluster: &'a Cluster,
@@ -37,50 +24,22 @@ pub(crate) struct Sync<'a> {
     pub progress: &'a Progress,
 }
 
-fn lists(object: &Value, annotation: &str, word: &str) -> bool {
-    object.annotation(annotation).split(',').any(|listed| listed.trim() == word)
-}
-
-impl<'a> Sync<'a> {
-    fn is_argo(&self) -> bool {
-        self.unit.id.kind() == UnitKind::Application
-    }
-
-    fn wave(&self, object: &Value) -> i64 {
-        let wave =
-            self.is_argo().then(|| object.annotation("argocd.argoproj.io/sync-wave").trim().parse().ok()).flatten();
-        wave.or_else(|| object.annotation("helm.sh/hook-weight").trim().parse().ok()).unwrap_or(0)
-    }
-
-    fn hooks(&self, phase: Phase) -> Vec<&'a Value> {
-        let (argo, helm) = match phase {
-            Phase::Before => ("PreSync", Some(["pre-install", "pre-upgrade"])),
-            Phase::During => ("Sync", None),
-            Phase::After => ("PostSync", Some(["post-install", "post-upgrade"])),
-            Phase::OnFailure => ("SyncFail", None),
-        };
-        let all = || self.unit.objects().iter().filter(|object| object.hook).map(|object| &object.value);
-        // One hook of Argo CD's own turns off those of the chart; and it cannot tell an install from an upgrade.
-        let has_own = all().any(|hook| !hook.annotation(ARGO_HOOK).is_empty());
-        let runs = |hook: &&Value| match (self.is_argo(), has_own) {
-            (true, true) => lists(hook, ARGO_HOOK, argo),
-            (true, false) => helm.iter().flatten().any(|event| lists(hook, HELM_HOOK, event)),
-            (false, _) => helm.is_some_and(|events| lists(hook, HELM_HOOK, events[usize::from(self.is_upgrade)])),
-        };
-        all().filter(runs).collect()
-    }
-
-    /// Sends `objects`. Each wave but the last is healthy before the next begins.
-    pub async fn send(&self, objects: &[&Value]) -> Result<()> {
+impl Sync<'_> {
+    /// Sends `objects`. Each wave begins with `prune`, and each but the last is healthy before the next begins.
+    pub async fn send(&self, objects: &[&Value], prune: impl AsyncFn(i64) -> Result<()>) -> Result<()> {
         // Hooks may live in the unit's own namespaces, and be of its own kinds.
         let (foundations, rest): (Vec<&Value>, Vec<&Value>) =
             objects.iter().partition(|object| kinds::stage(&ObjectRef::of(object)) == 0);
         self.send_without_hooks(&foundations).await?;
         self.run_hooks(Phase::Before).await?;
         let mut waves = BTreeMap::<i64, (Vec<&Value>, Vec<&Value>)>::new();
-        rest.into_iter().for_each(|object| waves.entry(self.wave(object)).or_default().0.push(object));
-        self.hooks(Phase::During).into_iter().for_each(|hook| waves.entry(self.wave(hook)).or_default().1.push(hook));
-        while let Some((_, (objects, hooks))) = waves.pop_first() {
+        rest.into_iter().for_each(|object| waves.entry(self.unit.wave(object)).or_default().0.push(object));
+        self.unit
+            .hooks(Phase::During, self.is_upgrade)
+            .into_iter()
+            .for_each(|hook| waves.entry(self.unit.wave(hook)).or_default().1.push(hook));
+        while let Some((wave, (objects, hooks))) = waves.pop_first() {
+            prune(wave).await?;
             self.send_without_hooks(&objects).await?;
             self.run(hooks).await?;
             if !waves.is_empty() {
@@ -100,12 +59,12 @@ impl<'a> Sync<'a> {
     }
 
     pub async fn run_hooks(&self, phase: Phase) -> Result<()> {
-        self.run(self.hooks(phase)).await
+        self.run(self.unit.hooks(phase, self.is_upgrade)).await
     }
 
     /// Runs hooks by weight, each recreated and awaited.
     async fn run(&self, mut hooks: Vec<&Value>) -> Result<()> {
-        hooks.sort_by_key(|hook| (self.wave(hook), hook["kind"] == "Job" || hook["kind"] == "Pod"));
+        hooks.sort_by_key(|hook| (self.unit.wave(hook), hook["kind"] == "Job" || hook["kind"] == "Pod"));
         let mut spent = Vec::new();
         for hook in hooks {
             let mut hook = hook.clone();
@@ -118,8 +77,8 @@ impl<'a> Sync<'a> {
             let ended = self.await_health(&[&hook]).await;
             let (helm, argo) =
                 if ended.is_ok() { ("hook-succeeded", "HookSucceeded") } else { ("hook-failed", "HookFailed") };
-            let goes = lists(&hook, "helm.sh/hook-delete-policy", helm)
-                || lists(&hook, "argocd.argoproj.io/hook-delete-policy", argo);
+            let goes = hook.lists("helm.sh/hook-delete-policy", helm)
+                || hook.lists("argocd.argoproj.io/hook-delete-policy", argo);
             if goes && ended.is_err() {
                 self.remove(&hook).await?;
             }

@@ -21,6 +21,10 @@ pub trait Fields {
     fn number(&self, pointer: &str) -> Option<i64>;
     fn annotation(&self, key: &str) -> &str;
     fn label(&self, key: &str) -> &str;
+    /// Whether `word` is among those that an annotation lists with commas.
+    fn lists(&self, annotation: &str, word: &str) -> bool {
+        self.annotation(annotation).split(',').any(|listed| listed.trim() == word)
+    }
     /// The entry of `status.conditions` with this type.
     fn condition(&self, name: &str) -> Option<&Value>;
     /// Whether that condition is true.

@@ -117,7 +117,7 @@ mod tests {
     use super::*;
 
     fn step(id: &str, needs: &[&str]) -> Step {
-        Step::new(&id, Action::Create, "").needs(needs)
+        Step::new(id, Action::Create, "").needs(needs)
     }
 
     #[test]

@@ -6,6 +6,7 @@ pub const ASSUMED: &str = "assumed";
 pub const CYCLE: &str = "dependency-cycle";
 pub const DUPLICATE: &str = "duplicate-unit";
 pub const ENCRYPTED: &str = "encrypted";
+pub const FORBIDDEN: &str = "forbidden";
 pub const HELM: &str = "helm-template";
 pub const KUSTOMIZE: &str = "kustomize-build";
 pub const MISSING_DEPENDENCY: &str = "missing-dependency";

@@ -17,6 +17,11 @@ const REFUSALS: &[(&[&str], &str)] = &[
         "the stored default stays under server-side apply: first apply `rollingUpdate` spelled out, then remove it \
          together with the change of `type`",
     ),
+    (
+        &[appliers::NO_NAMESPACE],
+        "Flux and Argo CD have no default namespace: give it one, or set the unit's `targetNamespace` or \
+         `destination.namespace`",
+    ),
     (&["can not be less than"], "a PVC cannot shrink: keep its size, or copy the data to a new PVC"),
     (&["can be resized"], "set `allowVolumeExpansion: true` on its StorageClass, or copy the data to a new PVC"),
     (

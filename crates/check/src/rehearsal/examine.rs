@@ -114,7 +114,8 @@ impl<'r> Replay<'r> {
         let reply = if server_side && !sent.text_at("/metadata/name").is_empty() {
             self.cluster.apply(&format!("{}?dryRun=All&fieldManager=hook&force=true", address.path()), sent).await?
         } else {
-            let validation = if unit.applier.kind == ApplierKind::Helm3 { "Warn" } else { "Strict" };
+            let validation =
+                if unit.applier.kind == ApplierKind::Helm3 || unit.is_application() { "Warn" } else { "Strict" };
             self.cluster.post(&format!("{}?dryRun=All&fieldValidation={validation}", address.collection), sent).await?
         };
         seen.incidents.extend(reply.refusal().filter(|_| reply.code != 409).map(|words| (Cause::Refused, words)));
@@ -171,6 +172,6 @@ impl<'r> Replay<'r> {
 fn is_run(member: &Member) -> bool {
     let mut events = member.value().annotation("helm.sh/hook").split(',');
     let only_tests = events.all(|event| event.trim().starts_with("test"));
-    let tested = member.unit.settings.helm.runs_tests;
+    let tested = member.unit.settings.helm.test.is_some();
     member.object.hook && (tested || !only_tests) && member.value().annotation("argocd.argoproj.io/hook") != "Skip"
 }

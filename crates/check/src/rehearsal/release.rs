@@ -9,7 +9,7 @@ use deploy::appliers;
 use deploy::appliers::helm::{Deployment, History};
 use deploy::appliers::{Refused, helm};
 use model::json::{Fields, at_mut, differences};
-use model::{ObjectRef, Release, ReleaseId, Unit, kinds};
+use model::{ObjectRef, PostRenderers, Release, ReleaseId, Unit, kinds};
 use project::ApplierKind;
 use serde_json::{Value, json};
 
@@ -25,8 +25,8 @@ const VERBATIM_TEMPLATE: &str =
 pub(super) const CONFIRMED: &str = "(as the chart renders against the server)";
 
 impl Replay<'_> {
-    /// The real chart gives the verdict, with its `lookup`s and its idea of an upgrade. Where it fails, cannot be
-    /// post-rendered or holds kinds that the server lacks, Helm gets the rendered objects, less the refused ones.
+    /// The real chart gives the verdict, with its `lookup`s and its idea of an upgrade. Where it fails
+    /// or holds kinds that the server lacks, Helm gets the rendered objects, less the refused ones.
     pub(super) async fn apply_release(&self, unit: &Unit, id: &ReleaseId) -> Result<Applied> {
         let Some(release) = unit.release() else { return Ok(Applied::default()) };
         let members = self.revision.members(&unit.id);
@@ -51,8 +51,10 @@ impl Replay<'_> {
         let mut complaint = None;
         // Where only the version is not served, the chart may choose another once it sees the server.
         let has_crd = |member: &&Member| self.revision.crd(&group_kind(&member.key)).is_some();
-        if unserved.iter().all(has_crd) && !release.post_rendered {
-            match self.deploy(unit, id, &release.chart, &release.values).await? {
+        if unserved.iter().all(has_crd) && unit.content.as_ref().is_ok_and(|content| !content.charts.is_empty()) {
+            // Flux's own labels change no verdict, and are not worth a run of kustomize.
+            let post_renderers = Some(&release.post_renderers).filter(|_| release.post_rendered);
+            match self.deploy(unit, id, &release.chart, &release.values, post_renderers).await? {
                 Ok(sent) => return Ok(Applied { sent, ..applied }),
                 Err(words) => complaint = Some(words),
             }
@@ -116,7 +118,7 @@ impl Replay<'_> {
             let (foundations, _) = appliers::split_refused(&foundations, refusals);
             let chart = tempfile::tempdir_in(self.cluster.scratch())?;
             write_verbatim_chart(chart.path(), release, rest.iter().copied().chain(foundations))?;
-            let Err(words) = self.deploy(unit, id, chart.path(), &json!({})).await? else {
+            let Err(words) = self.deploy(unit, id, chart.path(), &json!({}), None).await? else {
                 applied.sent = rest.into_iter().cloned().collect();
                 return Ok(());
             };
@@ -133,8 +135,10 @@ impl Replay<'_> {
         id: &ReleaseId,
         chart: &Path,
         values: &Value,
+        post_renderers: Option<&PostRenderers>,
     ) -> Result<Result<Vec<Value>, String>> {
-        let deployment = Deployment { unit, id, chart, values, run_hooks: false };
+        let post_renderers = &post_renderers.cloned().unwrap_or_default();
+        let deployment = Deployment { unit, id, chart, values, post_renderers, run_hooks: false };
         let run = || async { deployment.run(self.cluster, &History::read(self.cluster, id).await?, |helm| helm).await };
         let result = run().await?;
         if result.is_ok() {

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use api::{Cluster, PARALLEL_REQUESTS, in_parallel};
 use deploy::appliers::{self, Refused, helm};
+use deploy::ignored;
 use model::{ObjectRef, Unit, UnitId, deletions, kinds};
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ pub(super) struct Outcome {
 pub(super) struct Applied {
     pub sent: Vec<Value>,
     pub refusals: Vec<Refused>,
-    /// Helm's complaint, where it is about no single object.
+    /// A complaint that is about no single object.
     pub failure: Option<String>,
 }
 
@@ -74,7 +75,7 @@ impl Replay<'_> {
             }
         }
         if let Some(earlier) = self.earlier {
-            self.prune(|unit| !unit.applier.kind.is_helm() && earlier.sent.contains_key(&unit.id)).await?;
+            self.prune(|old| !old.unit.applier.kind.is_helm() && earlier.sent.contains_key(&old.unit.id)).await?;
         }
         self.watch_data(units, &mut outcome).await?;
         self.examine(units, &mut outcome).await?;
@@ -136,6 +137,14 @@ impl Replay<'_> {
             return self.apply_release(unit, &id).await;
         }
         let mut applied = Applied::default();
+        if unit.is_application() && self.is_update() {
+            self.prune(|old| old.unit.id == unit.id && unit.prunes_first(old.value())).await?;
+        }
+        if unit.settings.namespace_metadata.is_some()
+            && let Err(error) = appliers::ensure_namespace(self.cluster, unit).await
+        {
+            applied.failure = Some(format!("{error:#}"));
+        }
         let members = self.revision.members(&unit.id).iter().filter(|member| member.is_managed());
         for batch in appliers::stages(members.map(Member::value).collect::<Vec<_>>()) {
             let refusals = appliers::send(self.cluster, unit, &batch, &|_| true).await?;
@@ -147,7 +156,8 @@ impl Replay<'_> {
                     self.stubs.provide_namespace(self.revision, &refused.key.name).await?;
                 }
             }
-            applied.sent.extend(taken.into_iter().cloned());
+            let as_sent = taken.iter().map(|object| ignored::as_sent(self.cluster, unit, object));
+            applied.sent.extend(in_parallel(PARALLEL_REQUESTS, as_sent).await?);
             applied.refusals.extend(refusals);
         }
         Ok(applied)
@@ -182,14 +192,14 @@ impl Replay<'_> {
                 helm::uninstall(self.cluster, old.applier.kind, &id, false).await?;
             }
         }
-        self.prune(|unit| !unit.applier.kind.is_helm() && head.unit(&unit.id).is_none()).await
+        self.prune(|old| !old.unit.applier.kind.is_helm() && head.unit(&old.unit.id).is_none()).await
     }
 
-    /// Deletes what the change takes from the base's units that `concerned` selects.
-    async fn prune(&self, concerned: impl Fn(&Unit) -> bool) -> Result<()> {
+    /// Deletes what the change takes from the base, as far as `concerned` selects it.
+    async fn prune(&self, concerned: impl Fn(&Member) -> bool) -> Result<()> {
         let mut deleted = self.change.gone();
         // With no controller to empty it, a namespace would never finish going. Its loss is reported from the files.
-        deleted.retain(|member| concerned(member.unit) && !kinds::is_core(&member.key, "Namespace"));
+        deleted.retain(|member| concerned(member) && !kinds::is_core(&member.key, "Namespace"));
         for member in deleted {
             if let Some((address, _)) = self.cluster.stored(member.value(), &member.unit.namespace).await? {
                 // A policy may forbid it; the controller then leaves the object too.

@@ -116,6 +116,12 @@ struct Reach<'a> {
 impl<'a> Reach<'a> {
     fn of(change: &Change<'a>, deleted: &[&Member<'a>]) -> Self {
         let mut reach = Self::default();
+        for unit in change.updated() {
+            let had = change.base.unit(&unit.id).and_then(|old| old.settings.namespace_metadata.as_ref());
+            reach
+                .pod_rules
+                .extend((had != unit.settings.namespace_metadata.as_ref()).then(|| Some(unit.namespace.clone())));
+        }
         let changed = change.changed_members().map(|member| (member, false));
         for (member, gone) in changed.chain(deleted.iter().map(|&member| (member, true))) {
             let (key, value) = (&member.key, member.value());

@@ -88,6 +88,11 @@ impl<'r> Stubs<'r> {
             if let Some(declared) = revision.namespace_member(name) {
                 self.seed(Some(declared.unit), declared.value()).await?;
             }
+            let manages = |unit: &&&Unit| unit.namespace == name && unit.settings.namespace_metadata.is_some();
+            if let Some(unit) = revision.units.iter().find(manages) {
+                // A refusal is that unit's business.
+                let _ = appliers::ensure_namespace(self.cluster, unit).await;
+            }
             self.cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": name}})).await?;
         }
         self.furnish(name).await

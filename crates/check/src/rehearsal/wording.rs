@@ -3,7 +3,7 @@
 use deploy::appliers::lacks_kind;
 use deploy::secrets;
 use engine::Finding;
-use model::ObjectRef;
+use model::{ObjectRef, UnitKind};
 use serde_json::Value;
 
 use super::advice;
@@ -21,6 +21,9 @@ pub(super) fn finding(incident: &Incident, object: &Value, words: &str) -> Optio
     Some(match &incident.cause {
         Cause::Refused if lacks_kind(&words) => {
             Finding::error(rules::MISSING_KIND, refuses).hint(advice::of_missing_kind(object))
+        }
+        Cause::Refused if incident.object.is_none() && incident.unit.kind() == UnitKind::Application => {
+            Finding::error(rules::REFUSED, format!("the API server refuses its `managedNamespaceMetadata`: {words}"))
         }
         Cause::Refused if incident.object.is_none() || words.contains("invalid ownership metadata") => {
             Finding::error(rules::REFUSED, format!("Helm refuses {subject}: {words}")).hint(advice)

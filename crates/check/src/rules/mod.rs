@@ -1,7 +1,9 @@
 //! The rules. One that needs nothing but the files is one file here, and an entry of `OF_FILES`.
 
+mod applied_too_late;
 pub(crate) mod deletes_data;
 mod deletes_what_is_used;
+mod forbidden;
 mod not_reconciled;
 mod release_reinstalled;
 mod remediation_can_wedge;
@@ -31,6 +33,8 @@ const OF_FILES: &[Rule] = &[
     deletes_what_is_used::RULE,
     remediation_can_wedge::RULE,
     remediation_uninstalls::RULE,
+    applied_too_late::RULE,
+    forbidden::RULE,
 ];
 
 /// Every rule that `check` can report. `docs/reference/rules.md` has a paragraph for each.

@@ -4,6 +4,8 @@ mod client;
 mod crds;
 pub mod helm;
 mod messages;
+mod namespace;
+mod normalize;
 mod refusals;
 mod server;
 mod treatment;
@@ -12,18 +14,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
-use api::{Address, Cluster};
+use api::{Address, Cluster, PARALLEL_REQUESTS, in_parallel};
 use model::json::Fields;
 use model::{ObjectRef, Unit, kinds};
-use serde_json::{Value, json};
+use serde_json::Value;
 use system::{Probe, wait_until};
 
 use treatment::{Recreate, Treatment, Way};
 
 pub use crds::await_crds;
+pub use namespace::ensure_namespace;
 pub use refusals::{
-    IMMUTABILITY_SIGNS, Refused, is_unanswered, lacks_default_account, lacks_kind, lacks_object, no_such_kind,
-    split_refused,
+    IMMUTABILITY_SIGNS, NO_NAMESPACE, Refused, is_unanswered, lacks_default_account, lacks_kind, lacks_object,
+    no_such_kind, split_refused,
 };
 pub use server::Owner;
 pub use treatment::is_left_alone;
@@ -54,6 +57,16 @@ pub async fn send(
     batch: &[&Value],
     expendable: Expendable<'_>,
 ) -> Result<Vec<Refused>> {
+    let (mut normalized, mut remaining) = (Vec::new(), Vec::new());
+    let all =
+        in_parallel(PARALLEL_REQUESTS, batch.iter().map(|object| normalize::normalized(cluster, unit, object))).await?;
+    for (object, result) in batch.iter().zip(all) {
+        match result {
+            Ok(object) => normalized.push(object),
+            Err(words) => remaining.push(Refused::new(object, words)),
+        }
+    }
+    let batch: &[&Value] = &Vec::from_iter(&normalized);
     let (mut recreated, sent): (Vec<&Value>, Vec<&Value>) =
         batch.iter().partition(|object| Treatment::of(unit, object).recreate == Recreate::Always);
     let (merged, direct): (Vec<&Value>, Vec<&Value>) =
@@ -61,7 +74,6 @@ pub async fn send(
     let mut refusals = client::apply(cluster, unit, &merged).await?;
     refusals.extend(server::apply(cluster, unit, &direct).await?);
     let by_key: HashMap<_, _> = batch.iter().rev().map(|&object| (ObjectRef::of(object), object)).collect();
-    let mut remaining = Vec::new();
     for refused in refusals {
         match by_key.get(&refused.key) {
             Some(object) if Treatment::of(unit, object).recreates_after(&refused.message) => recreated.push(object),
@@ -111,6 +123,10 @@ async fn try_sending(
     object: &Value,
     owner: Owner<'_>,
 ) -> Result<Option<Result<Value, String>>> {
+    let object = &match normalize::normalized(cluster, unit, object).await? {
+        Ok(object) => object,
+        Err(words) => return Ok(Some(Err(words))),
+    };
     match Treatment::of(unit, object).way {
         Way::Client => client::dry_run(cluster, unit, object).await.map(Some),
         _ => server::send(cluster, unit, object, owner, "&dryRun=All").await,
@@ -144,22 +160,4 @@ pub async fn await_deletion(cluster: &Cluster, address: &Address, uid: &str) -> 
         Ok(stored.map_or(Probe::Ready(()), |_| Probe::Waiting("it is still there".into())))
     })
     .await
-}
-
-/// Creates the unit's namespace, if the unit asks for that and does not bring it along.
-pub async fn ensure_namespace(cluster: &Cluster, unit: &Unit) -> Result<()> {
-    let (true, Ok(content)) = (unit.create_namespace, &unit.content) else { return Ok(()) };
-    let own = content.objects.iter().any(|object| {
-        let key = object.key();
-        kinds::is_core(&key, "Namespace") && key.name == unit.namespace
-    });
-    let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": unit.namespace}});
-    if own && !unit.applier.kind.is_helm() {
-        return Ok(());
-    } else if own {
-        // Helm needs the namespace for its record first, and then adopts only what bears its marks.
-        json_patch::merge(&mut namespace, &helm::ownership(unit));
-    }
-    let reply = cluster.post("/api/v1/namespaces", &namespace).await?;
-    if reply.code == 409 { Ok(()) } else { reply.accepted().map(drop) }
 }

@@ -10,6 +10,9 @@ use serde_json::Value;
 pub const IMMUTABILITY_SIGNS: &[&str] =
     &["immutable", "cannot change", "may not change", "updates to", "may not be changed"];
 
+/// The refusal of an object that needs a namespace, where its controller has no default.
+pub const NO_NAMESPACE: &str = "metadata.namespace: Required value: neither the object nor its unit names one";
+
 /// An object that was not taken.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refused {

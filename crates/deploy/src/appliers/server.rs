@@ -4,10 +4,10 @@ use anyhow::Result;
 use api::{Cluster, PARALLEL_REQUESTS, encode, in_parallel};
 use model::json::{Fields, replacing};
 use model::{ObjectRef, Unit, kinds};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::treatment::{Treatment, Way};
-use super::{Refused, no_such_kind};
+use super::{Refused, no_such_kind, normalize};
 
 pub(super) async fn apply(cluster: &Cluster, unit: &Unit, objects: &[&Value]) -> Result<Vec<Refused>> {
     // Services compete for ports and addresses: in written order, the same one wins every time.
@@ -61,7 +61,35 @@ pub(super) async fn send(
             Some(_) if treatment.way == Way::CreateOnly => return Ok(None),
             Some(stored) => cluster.put(&path, &replacing(object, &stored)).await?,
         },
-        _ => cluster.apply(&format!("{path}&force={}", owner.forces), object).await?,
+        _ => {
+            let path = format!("{path}&force={}", owner.forces);
+            let reply = cluster.apply(&path, object).await?;
+            if reply.refusal().is_some_and(|words| words.contains("field not declared in schema"))
+                && let Some(known) = normalize::without_unknown_fields(cluster, unit, &address, object).await?
+            {
+                cluster.apply(&path, &known).await?
+            } else if let Some(patch) =
+                migration(&reply.body, owner.manager).filter(|_| unit.is_application() && query.is_empty())
+            {
+                cluster.merge(&address.path(), &patch).await?.accepted()?;
+                cluster.apply(&path, object).await?
+            } else {
+                reply
+            }
+        }
     };
     Ok(Some(reply.refusal().map_or(Ok(reply.body), Err)))
+}
+
+/// The patch that gives `manager` the fields of client-side applies, so that its next apply removes those that it lacks.
+fn migration(stored: &Value, manager: &str) -> Option<Value> {
+    let is_client_side = |entry: &Value| {
+        let annotations = &entry["fieldsV1"]["f:metadata"]["f:annotations"];
+        entry["operation"] == "Update" && annotations["f:kubectl.kubernetes.io/last-applied-configuration"].is_object()
+    };
+    let (old, mut entries): (Vec<_>, Vec<_>) =
+        stored.items_at("/metadata/managedFields").iter().cloned().partition(is_client_side);
+    let own = entries.iter_mut().find(|entry| entry["manager"] == manager && entry["operation"] == "Apply")?;
+    old.iter().for_each(|old| json_patch::merge(&mut own["fieldsV1"], &old["fieldsV1"]));
+    (!old.is_empty()).then(|| json!({"metadata": {"managedFields": entries}}))
 }

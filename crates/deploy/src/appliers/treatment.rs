@@ -7,8 +7,6 @@ use serde_json::Value;
 
 use super::IMMUTABILITY_SIGNS;
 
-const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-
 /// The request that carries an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Way {
@@ -25,6 +23,8 @@ pub(super) enum Recreate {
     Never,
     /// Neither Flux nor kubectl tells an immutable field from any other fault.
     WhenInvalid,
+    /// Argo CD runs `kubectl auth reconcile` first.
+    ForAnotherRole,
     Always,
 }
 
@@ -32,15 +32,14 @@ pub(super) enum Recreate {
 pub(super) struct Treatment {
     pub way: Way,
     pub recreate: Recreate,
-    /// Whether unknown fields are refused.
+    /// Whether the server is asked to refuse unknown fields. A server-side apply refuses them anyway.
     pub strict: bool,
 }
 
 impl Treatment {
     pub fn of(unit: &Unit, object: &Value) -> Self {
         let flux = |name| flux_option(unit, object, name);
-        let is_argo = unit.id.kind() == UnitKind::Application;
-        let argo = |option| unit.settings.sync_options.get(option, object.annotation(SYNC_OPTIONS)).filter(|_| is_argo);
+        let (is_argo, argo) = (unit.is_application(), |option| unit.sync_option(option, object));
         let way = if flux("ssa") == "ignore" || flux("reconcile") == "disabled" {
             Way::Skip
         } else if flux("ssa") == "ifnotpresent" {
@@ -54,24 +53,29 @@ impl Treatment {
             Way::Server
         };
         // Argo CD reads this option from the object alone.
-        let is_forced =
-            object.annotation(SYNC_OPTIONS).split(',').any(|option| option.trim() == "Force=true") && is_argo;
+        let is_forced = is_argo && object.lists("argocd.argoproj.io/sync-options", "Force=true");
         let key = ObjectRef::of(object);
         let recreate = match way {
             _ if kinds::is_core(&key, "Namespace") => Recreate::Never,
             Way::Replace if is_forced && kinds::is_crd(&key) => Recreate::Never,
             Way::Replace if is_forced && argo(SyncOption::ApplyOutOfSyncOnly) != Some("true") => Recreate::Always,
             Way::Replace | Way::Client if is_forced => Recreate::WhenInvalid,
+            Way::Client if is_argo && key.group == "rbac.authorization.k8s.io" => Recreate::ForAnotherRole,
             _ if unit.applier.recreate || flux("force") == "enabled" => Recreate::WhenInvalid,
             _ => Recreate::Never,
         };
-        Self { way, recreate, strict: argo(SyncOption::Validate) != Some("false") }
+        Self { way, recreate, strict: !is_argo }
     }
 
     /// Whether the server's refusal of an update, in these `words`, has the object recreated.
     pub fn recreates_after(&self, words: &str) -> bool {
-        self.recreate != Recreate::Never
-            && (words.contains(" is invalid") || IMMUTABILITY_SIGNS.iter().any(|sign| words.contains(sign)))
+        match self.recreate {
+            Recreate::Never => false,
+            Recreate::ForAnotherRole => {
+                words.contains("roleRef") && IMMUTABILITY_SIGNS.iter().any(|sign| words.contains(sign))
+            }
+            _ => words.contains(" is invalid") || IMMUTABILITY_SIGNS.iter().any(|sign| words.contains(sign)),
+        }
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) async fn start(cluster: &Cluster, unit: &Unit, progress: &Progress) -
         let awaited = !kinds::is_instruction(object);
         entries.extend(address.map(|address| Entry { awaited, ..Entry::new(unit, object, address.key) }));
     }
-    sync.send(&served).await?;
+    sync.send(&served, async |_| Ok(())).await?;
     health::until_healthy(cluster, &entries, unit.timeout, progress).await
 }
 

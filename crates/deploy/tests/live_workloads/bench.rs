@@ -62,8 +62,11 @@ impl Folder {
     pub fn kustomization(&self, more: &str) -> &Self {
         let head = "apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps, namespace: flux-system}";
         let source = "sourceRef: {kind: GitRepository, name: flux-system}";
-        self.write("flux/app.yaml", &format!("{{{head}, spec: {{interval: 1h, path: apps, {source}, {more}}}}}"))
-            .workloads("{home: {flux: flux}}")
+        self.write(
+            "flux/app.yaml",
+            &format!("{{{head}, spec: {{interval: 1h, path: apps, targetNamespace: default, {source}, {more}}}}}"),
+        )
+        .workloads("{home: {flux: flux}}")
     }
 
     pub fn root(&self) -> std::path::PathBuf {

@@ -6,6 +6,7 @@ mod deletions;
 mod first_install;
 mod gitops;
 mod health;
+mod imitation;
 mod losses;
 mod manifests;
 mod outage;

@@ -90,7 +90,7 @@ mod tests {
 
     #[test]
     fn the_critical_path_follows_the_last_need_through_idle_steps() {
-        let step = |id: &str, needs: &[&str]| Step::new(&id, Action::Create, "").needs(needs);
+        let step = |id: &str, needs: &[&str]| Step::new(id, Action::Create, "").needs(needs);
         let steps = [
             step("long", &[]),
             step("quick", &[]),

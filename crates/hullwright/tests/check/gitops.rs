@@ -2,14 +2,14 @@
 
 use crate::lab::{Lab, claim, config_map, deployment, object, place, queue, queue_crd, text};
 
-fn kustomization(name: &str, rest: &str) -> String {
+pub fn kustomization(name: &str, rest: &str) -> String {
     let source = "sourceRef: {kind: GitRepository, name: flux-system}";
     let spec = format!("  namespace: flux-system\nspec: {{interval: 1h, prune: true, {source}, {rest}}}");
     object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, &spec)
 }
 
 /// A HelmRelease of the chart in the folder `name`. `rest` starts on line 10.
-fn release(name: &str, rest: &str) -> String {
+pub fn release(name: &str, rest: &str) -> String {
     let chart = format!(
         "{{spec: {{chart: ./{name}, sourceRef: {{kind: GitRepository, name: flux-system, namespace: flux-system}}}}}}"
     );
@@ -17,7 +17,7 @@ fn release(name: &str, rest: &str) -> String {
     object("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, &spec)
 }
 
-fn flux() -> Lab {
+pub fn flux() -> Lab {
     let lab = Lab::new();
     lab.both("clusters/home/apps.yaml", &kustomization("apps", "path: ./apps, targetNamespace: default"));
     lab

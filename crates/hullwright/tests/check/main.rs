@@ -4,10 +4,12 @@
 mod support;
 
 mod across_files;
+mod argo_sync;
 mod base;
 mod cases;
 mod coverage;
 mod examples;
+mod flux_apply;
 mod formats;
 mod gitops;
 mod lab;

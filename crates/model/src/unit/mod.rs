@@ -4,6 +4,7 @@ mod applier;
 pub mod kinds;
 mod members;
 mod object;
+mod phases;
 mod provenance;
 mod pruning;
 mod release;
@@ -17,6 +18,7 @@ use project::AppliedBy;
 
 pub use applier::*;
 pub use object::*;
+pub use phases::*;
 pub use provenance::*;
 pub use pruning::*;
 pub use release::*;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// Flux would go on for ever; a command has to end.
 const RETRIES_FOR_UNLIMITED: u64 = 3;
@@ -20,6 +21,12 @@ pub struct ControllerSettings {
     pub sync_options: SyncOptions,
     /// The names of the Secrets in `valuesFrom` and `substituteFrom`.
     pub value_secrets: Vec<String>,
+    /// Whether it has no namespace to give to an object that names none.
+    pub lacks_namespace: bool,
+    /// An Application's `managedNamespaceMetadata`.
+    pub namespace_metadata: Option<Value>,
+    /// The ServiceAccount that Flux impersonates, in the declaration's namespace.
+    pub service_account: Option<String>,
 }
 
 /// Fields that are left to somebody else, such as the replicas that an autoscaler sets.
@@ -42,7 +49,8 @@ pub enum SyncOption {
     Replace,
     ServerSideApply,
     ApplyOutOfSyncOnly,
-    Validate,
+    PruneLast,
+    SkipDryRunOnMissingResource,
 }
 
 impl SyncOptions {
@@ -66,7 +74,7 @@ pub struct HelmSettings {
     pub upgrade: HelmAction,
     pub rollback: HelmAction,
     pub skips_uninstall_hooks: bool,
-    pub runs_tests: bool,
+    pub test: Option<HelmTest>,
     /// Whether a chart with another name is an upgrade, and no new install.
     pub renames_chart_in_place: bool,
     /// Without its chart, which may be out of reach.
@@ -78,6 +86,15 @@ impl HelmSettings {
     pub fn action(&self, is_upgrade: bool) -> &HelmAction {
         if is_upgrade { &self.upgrade } else { &self.install }
     }
+}
+
+/// The chart's tests, which follow each install and upgrade.
+#[derive(Debug, Clone)]
+pub struct HelmTest {
+    /// As `helm test --filter` takes them.
+    pub filters: Vec<String>,
+    /// For each test.
+    pub timeout: Option<Duration>,
 }
 
 /// If one of these changes, the release is uninstalled and reinstalled. An empty one is unknown, or does not count.
@@ -101,6 +118,12 @@ pub struct HelmAction {
     pub remediates_last_failure: bool,
     /// Whether a failed upgrade deletes the objects that it made.
     pub cleans_up: bool,
+    /// Whether objects are replaced and not patched. A release that is applied server-side ignores it.
+    pub replaces: bool,
+    /// Whether it is applied server-side even if the revision before was not.
+    pub turns_server_side: bool,
+    pub reuses_values: bool,
+    pub ignores_test_failures: bool,
     pub skips_hooks: bool,
     pub skips_validation: bool,
     pub waits: bool,

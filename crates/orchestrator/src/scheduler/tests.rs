@@ -43,7 +43,7 @@ impl Runner for Script {
 }
 
 fn step(id: &str, behaviour: &str, needs: &[&str]) -> Step {
-    Step::new(&id, Action::Create, behaviour).needs(needs).runs(Operation::WriteRoutes)
+    Step::new(id, Action::Create, behaviour).needs(needs).runs(Operation::WriteRoutes)
 }
 
 fn run_until(

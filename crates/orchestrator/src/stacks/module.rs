@@ -24,7 +24,7 @@ pub(super) async fn open(project: &Project, name: &str, programs: &Programs) -> 
     if let Some(missing) = missing_module(project, name) {
         return Err(Failure { findings: vec![missing] }.into());
     }
-    let project = checkout::with_secrets(&project, &path!["stacks", name], programs).await?;
+    let project = checkout::with_secrets(project, &path!["stacks", name], programs).await?;
     let state = StateDir::open(&project.root, &project.environment)?;
     let tofu = Tofu::new(module(&project, name), &state, &format!("stack-{name}"), programs).await?;
     let warnings = tofu.init().await?;

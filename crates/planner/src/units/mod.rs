@@ -43,7 +43,7 @@ impl Planner<'_> {
             let addons = addons.iter().filter(|(_, action)| rests_on_addons && (leaves || *action != Action::Delete));
             step.needs(&cluster).needs(addons.map(|(id, _)| id)).needs(self.desired.network_unit())
         };
-        steps.into_iter().map(|step| place(step)).collect()
+        steps.into_iter().map(place).collect()
     }
 
     pub(crate) fn unit_steps(&self) -> Vec<Step> {

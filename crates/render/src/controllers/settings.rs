@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use model::json::Fields;
 use model::{
-    ControllerSettings, HelmAction, HelmSettings, IgnoredFields, KeepMarks, Pruning, ReleaseIdentity, Remedy, Removal,
-    SyncOptions, UnitId, forbids,
+    ControllerSettings, HelmAction, HelmSettings, HelmTest, IgnoredFields, KeepMarks, Pruning, ReleaseIdentity, Remedy,
+    Removal, SyncOptions, UnitId, forbids,
 };
 use serde_json::Value;
 
@@ -32,6 +32,14 @@ pub(crate) fn settings(kind: Kind, declaration: &Value) -> ControllerSettings {
         ignored: of_argo.chain(of_flux).collect(),
         sync_options: SyncOptions(spec.items_at("/syncPolicy/syncOptions").iter().filter_map(Fields::scalar).collect()),
         value_secrets: value_secrets(spec).map(str::to_owned).collect(),
+        lacks_namespace: match kind {
+            // Its `targetNamespace` is written into the objects.
+            Kind::Kustomization => true,
+            Kind::Application => spec["destination"]["namespace"].text().is_none(),
+            _ => false,
+        },
+        namespace_metadata: spec.pointer("/syncPolicy/managedNamespaceMetadata").filter(|one| one.is_object()).cloned(),
+        service_account: spec["serviceAccountName"].given().filter(|_| spec["kubeConfig"].is_null()),
     }
 }
 
@@ -65,7 +73,7 @@ fn helm(release: &Value) -> HelmSettings {
         upgrade: action(spec, "upgrade"),
         rollback: action(spec, "rollback"),
         skips_uninstall_hooks: spec["uninstall"]["disableHooks"].is_true(),
-        runs_tests: spec["test"]["enable"].is_true(),
+        test: spec["test"]["enable"].is_true().then(|| test(spec)),
         renames_chart_in_place: spec["upgrade"]["chartNameChangeStrategy"] == "InPlaceUpdate",
         identity: Some(ReleaseIdentity {
             target_namespace: spec["targetNamespace"].text().unwrap_or(namespace).to_owned(),
@@ -73,6 +81,15 @@ fn helm(release: &Value) -> HelmSettings {
             name: release_name(spec, name),
             chart: String::new(),
         }),
+    }
+}
+
+fn test(spec: &Value) -> HelmTest {
+    let filter =
+        |one: &Value| format!("{}name={}", if one["exclude"].is_true() { "!" } else { "" }, one.text_at("/name"));
+    HelmTest {
+        filters: spec.items_at("/test/filters").iter().map(filter).collect(),
+        timeout: [&spec["test"], spec].iter().find_map(|holder| duration(&holder["timeout"])),
     }
 }
 
@@ -97,6 +114,12 @@ fn action(spec: &Value, name: &str) -> HelmAction {
         remedy: (action["strategy"]["name"] != "RetryOnFailure").then_some(remedy),
         remediates_last_failure: remediation["remediateLastFailure"].as_bool().unwrap_or(is_upgrade && retries != 0),
         cleans_up: is_upgrade && action["cleanupOnFail"].is_true(),
+        replaces: action["force"].is_true(),
+        turns_server_side: action["serverSideApply"] == "enabled",
+        reuses_values: action["preserveValues"].is_true(),
+        ignores_test_failures: remediation["ignoreTestFailures"]
+            .as_bool()
+            .unwrap_or(spec["test"]["ignoreFailures"].is_true()),
         skips_hooks: action["disableHooks"].is_true(),
         skips_validation: action["disableOpenAPIValidation"].is_true(),
         waits,

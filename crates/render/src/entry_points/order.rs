@@ -80,6 +80,7 @@ pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, is_in
             }
         }
     }
+    report_waits_in_vain(finished, &needs, &children, dependencies);
     let implied = implied_needs(finished, &needs, &children);
     let all: Vec<_> = needs.iter().zip(implied).map(|(own, implied)| [&own[..], &implied].concat()).collect();
     // What is only implied must not make an order impossible.
@@ -92,22 +93,62 @@ pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, is_in
     }
 }
 
+/// Those of its `children` without which the Kustomization `holder` is not ready.
+fn awaited(finished: &[Finished], holder: usize, children: &[usize]) -> Vec<usize> {
+    let spec = &declaration(&finished[holder].unit)["spec"];
+    let is_checked = |child: &Value| {
+        let mut checks = spec["healthChecks"].items().iter();
+        checks.any(|check| check["kind"] == child["kind"] && check["name"] == child["metadata"]["name"])
+    };
+    let is_awaited = |child: &usize| spec["wait"].is_true() || is_checked(declaration(&finished[*child].unit));
+    children.iter().copied().filter(is_awaited).collect()
+}
+
+/// Reports each `dependsOn` that leads to a Kustomization whose health checks wait for the unit that says it.
+fn report_waits_in_vain(
+    finished: &mut [Finished],
+    needs: &[Vec<usize>],
+    children: &[Vec<usize>],
+    dependencies: &Dependencies,
+) {
+    // A unit is applied at its position, and ready at that plus `count`.
+    let count = finished.len();
+    let entry = |unit: usize, needed: usize| {
+        dependencies.get(&finished[unit].unit.id)?.iter().position(|id| *id == finished[needed].unit.id)
+    };
+    let before = |moment: usize| -> Vec<usize> {
+        let unit = moment % count;
+        match moment < count {
+            _ if finished[unit].unit.pruning.suspended => Vec::new(),
+            true => needs[unit].iter().map(|&one| one + count * usize::from(entry(unit, one).is_some())).collect(),
+            false => awaited(finished, unit, &children[unit]).iter().map(|child| child + count).chain([unit]).collect(),
+        }
+    };
+    let mut found = Vec::new();
+    for cycle in engine::graph::order(2 * count, before).err().unwrap_or_default() {
+        let mut ids: Vec<_> = cycle.iter().chain(cycle.first()).map(|one| &*finished[one % count].unit.id).collect();
+        ids.dedup();
+        for (&unit, &next) in cycle.iter().zip(cycle.iter().cycle().skip(1)).filter(|(unit, _)| **unit < count) {
+            let Some(index) = entry(unit, next % count) else { continue };
+            let message = format!("`dependsOn` and health checks form a cycle: {}", ids.join(" → "));
+            let hint = "a Kustomization with `wait` or `healthChecks` is not ready before the units that it declares; remove this entry, or that check";
+            found.push((
+                unit,
+                Finding::error(rule::CYCLE, message).hint(hint).at(entry_of(&finished[unit].unit, index)),
+            ));
+        }
+    }
+    found.into_iter().for_each(|(unit, finding)| finished[unit].blame(finding));
+}
+
 /// A Kustomization that waits is ready only with the units that it declares; and Applications go in waves.
 fn implied_needs(finished: &[Finished], needs: &[Vec<usize>], children: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let of = |position: usize| declaration(&finished[position].unit);
-    let awaited = |holder: usize| {
-        let spec = &of(holder)["spec"];
-        let is_checked = move |child: &Value| {
-            let mut checks = spec["healthChecks"].items().iter();
-            checks.any(|check| check["kind"] == child["kind"] && check["name"] == child["metadata"]["name"])
-        };
-        children[holder].iter().copied().filter(move |&child| spec["wait"].is_true() || is_checked(of(child)))
-    };
     let mut implied = vec![Vec::new(); finished.len()];
     for (position, needed) in needs.iter().enumerate() {
         let others =
             needed.iter().filter(|&&holder| Some(&finished[holder].unit.id) != finished[position].unit.parent.as_ref());
-        implied[position].extend(others.flat_map(|&holder| awaited(holder)));
+        implied[position].extend(others.flat_map(|&holder| awaited(finished, holder, &children[holder])));
     }
     for siblings in children {
         let mut waves = BTreeMap::<i64, Vec<usize>>::new();

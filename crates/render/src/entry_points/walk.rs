@@ -32,13 +32,14 @@ pub(crate) async fn walk(
         walk = Walk::run(&renderer, &entry, &repositories, Some(walk.context.flux)).await?;
     }
     order::assign_clusters(&mut walk.finished, &walk.context.index);
-    order::link(&mut walk.finished, &walk.dependencies, walk.context.is_incomplete);
     for Finished { unit, .. } in &mut walk.finished {
         if let Some(declaration) = &unit.declaration {
             let namespace = unit.id.namespace();
             unit.inputs = inputs::of_declaration(&walk.context, &declaration.value, namespace);
         }
     }
+    order::link(&mut walk.finished, &walk.dependencies, walk.context.is_incomplete);
+    argocd::enforce_projects(&mut walk.finished, &walk.context.index);
     Ok(walk.finished)
 }
 

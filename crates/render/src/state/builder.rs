@@ -106,6 +106,12 @@ impl UnitBuilder {
 }
 
 impl Finished {
+    /// Adds a finding whose cause lies in another unit. It is an input, so that a change which brings it touches this one.
+    pub fn blame(&mut self, finding: Finding) {
+        self.unit.inputs.settings.push_str(&finding.message);
+        self.findings.push(finding);
+    }
+
     /// Takes the unit's objects away, for a fault that shows only among other units.
     pub fn fail(&mut self, finding: Finding) {
         self.unit.content = Err(finding.message.clone());

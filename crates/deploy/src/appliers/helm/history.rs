@@ -1,9 +1,13 @@
-//! Helm's records of its releases, read without helm. Their labels say all that is needed, and their content is large.
+//! Helm's records of its releases, read without helm. Their labels say nearly all that is needed, and their content is large.
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::BufReader;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use api::{Cluster, PARALLEL_REQUESTS, encode, in_parallel};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::read::GzDecoder;
 use model::ReleaseId;
 use model::json::Fields;
 use serde_json::Value;
@@ -69,6 +73,23 @@ impl History {
     pub fn last_good(&self) -> Option<u64> {
         let last = |status: &str| self.0.iter().rfind(|revision| revision.status == status);
         last("deployed").or(last("superseded")).map(|revision| revision.number)
+    }
+
+    /// Whether a revision, by default the latest, was applied server-side. Helm 3 never does that.
+    pub(super) async fn was_server_side(&self, cluster: &Cluster, id: &ReleaseId, number: Option<u64>) -> Result<bool> {
+        #[derive(serde::Deserialize)]
+        struct Stored {
+            apply_method: Option<String>,
+        }
+        let revision = self.0.iter().rfind(|revision| number.is_none_or(|number| revision.number == number));
+        let name = &revision.with_context(|| format!("release {} has no such revision", id.name))?.secret;
+        let secret = cluster.get(&format!("{}/{}", secrets(&id.namespace), encode(name))).await?.accepted()?;
+        let read = || {
+            let packed = STANDARD.decode(STANDARD.decode(secret.text_at("/data/release"))?)?;
+            anyhow::Ok(serde_json::from_reader::<_, Stored>(BufReader::new(GzDecoder::new(&*packed)))?)
+        };
+        let stored = read().with_context(|| format!("Helm's record in Secret {}/{name} is damaged", id.namespace))?;
+        Ok(stored.apply_method.as_deref() == Some("ssa"))
     }
 
     /// Deletes Helm's records, and leaves the release's objects as they are.

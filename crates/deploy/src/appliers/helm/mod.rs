@@ -1,21 +1,27 @@
 //! Releases, through the real Helm 3 or Helm 4.
 
+mod crds;
 mod history;
+mod method;
+mod post_renderer;
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use api::{Cluster, PARALLEL_REQUESTS, encode, in_parallel};
-use model::json::{Fields, replacing};
-use model::{CrdPolicy, ObjectRef, ReleaseId, Unit, kinds};
+use api::{Cluster, PARALLEL_REQUESTS, in_parallel};
+use model::json::Fields;
+use model::{HelmTest, ObjectRef, PostRenderers, ReleaseId, Unit, kinds};
 use programs::{Command, Output, Program};
 use project::ApplierKind;
 use serde_json::{Value, json};
 
-use super::{Refused, await_crds, messages, no_such_kind};
+use super::messages;
 
+pub use crds::apply_crds;
 pub use history::History;
+use method::Method;
+use post_renderer::Relay;
 
 /// Time for Helm's own work, beyond what its hooks may take.
 const GRACE: Duration = Duration::from_secs(120);
@@ -28,6 +34,7 @@ pub struct Deployment<'a> {
     pub id: &'a ReleaseId,
     pub chart: &'a Path,
     pub values: &'a Value,
+    pub post_renderers: &'a PostRenderers,
     pub run_hooks: bool,
 }
 
@@ -59,7 +66,8 @@ impl Deployment<'_> {
         let applier = &self.unit.applier;
         let mut helm = command(cluster, applier.kind, self.id).await?;
         helm = if history.is_installed() {
-            helm.args(["upgrade", "--reset-values"])
+            let upgrade = &self.unit.settings.helm.upgrade;
+            helm.args(["upgrade", if upgrade.reuses_values { "--reuse-values" } else { "--reset-values" }])
         } else {
             // Unlike an upgrade of a failed install, this runs the install hooks again.
             helm.args(["install", "--replace"])
@@ -67,21 +75,28 @@ impl Deployment<'_> {
         let helm4 = applier.kind == ApplierKind::Helm4;
         let switches = [
             ("--no-hooks", !self.run_hooks),
-            ("--force-conflicts", helm4 && applier.force_conflicts),
             ("--take-ownership", helm4 && applier.take_ownership),
             // The render has validated the values, and a schema may refer to the network.
             ("--skip-schema-validation", helm4),
         ];
-        adjust(helm)
+        let relay =
+            if self.post_renderers.is_empty() { None } else { Some(Relay::new(cluster, self.post_renderers).await?) };
+        let helm = relay
+            .iter()
+            .fold(adjust(helm), |helm, relay| relay.attach(helm, applier.kind))
+            .args(Method::of_deployment(cluster, self.unit, self.id, history).await?.flags())
             .args(switches.into_iter().filter(|(_, on)| *on).map(|(switch, _)| switch))
             .args(["--skip-crds", "--values=-", "--output=json"])
             .arg(format!("--timeout={}s", self.unit.timeout.as_secs()))
             .args(["--", &self.id.name])
             .arg(self.chart)
             .stdin(self.values.to_string())
-            .timeout(self.unit.timeout * 2 + GRACE)
-            .output()
-            .await
+            .timeout(self.unit.timeout * 2 + GRACE);
+        let Some(relay) = relay else { return helm.output().await };
+        tokio::select! {
+            ended = helm.output() => ended,
+            Err(error) = relay.serve() => Err(error.context("the post-renderers failed")),
+        }
     }
 
     /// Helm 3.15 has no `--take-ownership`, but adopts what bears its marks.
@@ -114,7 +129,8 @@ pub async fn would_send(cluster: &Cluster, unit: &Unit) -> Result<Result<Vec<Val
     let (Some(id), Some(release)) = (unit.release_id(), unit.release()) else {
         return Ok(Ok(unit.members().into_iter().cloned().collect()));
     };
-    let deployment = Deployment { unit, id: &id, chart: &release.chart, values: &release.values, run_hooks: false };
+    let (chart, values, post_renderers) = (&*release.chart, &release.values, &PostRenderers::default());
+    let deployment = Deployment { unit, id: &id, chart, values, post_renderers, run_hooks: false };
     match deployment.dry_run(cluster, &History::read(cluster, &id).await?).await? {
         Ok(objects) if !release.post_renderers.is_empty() => {
             let stream: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
@@ -124,32 +140,26 @@ pub async fn would_send(cluster: &Cluster, unit: &Unit) -> Result<Result<Vec<Val
     }
 }
 
-/// Applies the chart's `crds` folder by the unit's policy, and waits until its kinds are served.
-pub async fn apply_crds(cluster: &Cluster, unit: &Unit, history: &History) -> Result<Vec<Refused>> {
-    let (Ok(content), Some(release)) = (&unit.content, unit.release()) else { return Ok(Vec::new()) };
-    let policy = if history.is_installed() { release.crds_on_upgrade } else { release.crds_on_install };
-    let wanted = content.objects.iter().filter(|object| object.from_crds_folder && policy != CrdPolicy::Skip);
-    let crds: Vec<_> = wanted.map(|object| &object.value).collect();
-    let sent = crds.iter().map(|crd| apply_crd(cluster, unit, crd, policy));
-    let mut refusals: Vec<_> = in_parallel(PARALLEL_REQUESTS, sent).await?.into_iter().flatten().collect();
-    refusals.extend(await_crds(cluster, &crds).await?);
-    Ok(refusals)
-}
-
-async fn apply_crd(cluster: &Cluster, unit: &Unit, crd: &Value, policy: CrdPolicy) -> Result<Option<Refused>> {
-    let Some(address) = cluster.address_of(crd, &unit.namespace).await? else {
-        return Ok(Some(Refused::new(crd, no_such_kind(crd))));
+/// Runs the release's tests, and returns Helm's complaint if one fails.
+pub async fn test(
+    cluster: &Cluster,
+    unit: &Unit,
+    id: &ReleaseId,
+    test: &HelmTest,
+    may_destroy: bool,
+) -> Result<Option<String>> {
+    let is_safe = may_destroy || !has_hooks_with_data(cluster, unit.applier.kind, id, None, "test").await?;
+    ensure!(is_safe, "its tests would delete and recreate data; to allow that, add --allow-destroy={}", unit.id);
+    let limit = test.timeout.unwrap_or(unit.timeout);
+    let hooks = unit.objects().iter().filter(|object| object.hook).count() as u32;
+    let call = || async {
+        let helm =
+            command(cluster, unit.applier.kind, id).await?.arg("test").arg(format!("--timeout={}s", limit.as_secs()));
+        let helm = helm.args(test.filters.iter().map(|filter| format!("--filter={filter}")));
+        helm.args(["--", &id.name]).timeout(limit * hooks + GRACE).output().await
     };
-    let manager = encode(&unit.applier.field_manager);
-    let mut reply = cluster.post(&format!("{}?fieldManager={manager}", address.collection), crd).await?;
-    if reply.code == 409 {
-        if policy == CrdPolicy::Create {
-            return Ok(None);
-        }
-        let stored = cluster.get(&address.path()).await?.accepted()?;
-        reply = cluster.put(&format!("{}?fieldManager={manager}", address.path()), &replacing(crd, &stored)).await?;
-    }
-    Ok(reply.refusal().map(|message| Refused::new(crd, message)))
+    let output = cluster.repeatable(call).await?;
+    Ok((!output.success()).then(|| messages::complaint(&output)))
 }
 
 /// Removes a release and its objects, if it is there.
@@ -174,11 +184,10 @@ pub async fn roll_back(
 ) -> Result<()> {
     let recreates_data = has_hooks_with_data(cluster, unit.applier.kind, id, Some(revision), "-rollback").await?;
     flags.extend(recreates_data.then(|| "--no-hooks".to_owned()));
-    let forced = unit.applier.kind == ApplierKind::Helm4 && unit.applier.force_conflicts;
+    flags.extend(Method::of_rollback(cluster, unit, id, revision).await?.flags().map(str::to_owned));
     let call = || async {
         let helm = command(cluster, unit.applier.kind, id).await?.arg("rollback").args(&flags);
-        let helm =
-            helm.args(forced.then_some("--force-conflicts")).arg(format!("--timeout={}s", unit.timeout.as_secs()));
+        let helm = helm.arg(format!("--timeout={}s", unit.timeout.as_secs()));
         helm.args(["--", &id.name, &revision.to_string()]).timeout(unit.timeout * 2 + GRACE).output().await
     };
     let output = cluster.repeatable(call).await?;

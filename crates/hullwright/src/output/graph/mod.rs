@@ -146,7 +146,7 @@ mod tests {
     use super::*;
 
     fn step(id: &str, needs: &[impl AsRef<str>]) -> Step {
-        Step::new(&id, Action::Create, "").needs(needs.iter().map(|need| need.as_ref().to_owned()))
+        Step::new(id, Action::Create, "").needs(needs.iter().map(|need| need.as_ref().to_owned()))
     }
 
     fn graph(steps: &[Step]) -> Vec<Node> {
@@ -183,7 +183,7 @@ mod tests {
     #[test]
     fn text_stays_text() {
         let text = "a\"];b\\N\n<i>&lt;`#\u{1b}";
-        let nodes = graph(&[Step::new(&text, Action::Run, text)]);
+        let nodes = graph(&[Step::new(text, Action::Run, text)]);
         assert!(dot::render(&nodes).contains(r#"s0 [label="a\"];b\\N <i>&amp;lt;`#�\nrun""#));
         let mermaid = r#"s0["a#34;#93;#59;b#92;N #60;i#62;#38;lt#59;#96;#35;#65533;<br>run"]:::run"#;
         assert!(mermaid::render(&nodes).text.contains(mermaid));

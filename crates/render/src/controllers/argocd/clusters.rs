@@ -54,6 +54,16 @@ impl Clusters {
         })
     }
 
+    /// The name and server of the cluster that `destination` means, each as far as it is known.
+    pub(super) fn resolve(&self, destination: &Value) -> [Option<String>; 2] {
+        let (name, server, own) = (destination["name"].text(), destination["server"].text(), self.implied());
+        let mut all = self.with_secrets.iter().chain(&own);
+        let known = all.find(|cluster| Some(&*cluster.name) == name || Some(&*cluster.server) == server);
+        known
+            .map_or([name, server], |cluster| [Some(&cluster.name), Some(&cluster.server)])
+            .map(|one| one.map(str::to_owned))
+    }
+
     /// The name of the cluster that `destination` means; none for the one that Argo CD runs in.
     pub fn name_of(&self, destination: &Value) -> Option<String> {
         let (name, server) = (destination["name"].text(), destination["server"].text());

@@ -1,5 +1,6 @@
 //! Argo CD: Applications, their sources, and the ApplicationSets that make them.
 
+mod app_project;
 mod application;
 mod application_set;
 mod clusters;
@@ -19,6 +20,7 @@ use sources::{Outcome, Revision, Tree};
 
 use super::Context;
 
+pub(crate) use app_project::enforce as enforce_projects;
 pub(crate) use application::render as render_application;
 pub(crate) use application_set::generate;
 pub(crate) use clusters::Clusters;

@@ -1,7 +1,5 @@
 //! The life of a Helm release: attempts, and what undoes a failed one.
 
-mod post_renderer;
-
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Error, Result, anyhow};
@@ -16,7 +14,6 @@ use crate::health::{diagnosis, readiness};
 use crate::retrier::Retrier;
 use crate::sync::refuse;
 use crate::{owners, secrets};
-use post_renderer::Relay;
 
 pub(crate) struct Rollout<'a> {
     pub cluster: &'a Cluster,
@@ -45,13 +42,16 @@ impl Rollout<'_> {
                 (may_hold_data(object) || self.is_protected(object)) && !had.contains_key(&ObjectRef::of(object))
             });
             let error = match self.attempt(action, self.may_destroy || !brings_data).await? {
-                Ok(sent) => return Ok(sent),
+                Ok(sent) => match self.failed_test(action).await? {
+                    None => return Ok(sent),
+                    Some(error) => error,
+                },
+                // A chart that does not render has changed nothing, and would not render next time either.
+                Err(error) if History::read(self.cluster, self.id).await?.status() != Some("failed") => {
+                    return Err(error);
+                }
                 Err(error) => error,
             };
-            // A chart that does not render has changed nothing, and would not render next time either.
-            if History::read(self.cluster, self.id).await?.status() != Some("failed") {
-                return Err(error);
-            }
             let failures = &mut failures[usize::from(is_upgrade)];
             *failures += 1;
             let remedy = action.remedy_after(*failures);
@@ -92,32 +92,19 @@ impl Rollout<'_> {
     async fn attempt(&self, action: &HelmAction, may_clean_up: bool) -> Result<Result<Vec<Value>, Error>> {
         let Self { cluster, id, release, .. } = *self;
         let unit = &Unit { timeout: action.timeout.unwrap_or(self.unit.timeout), ..self.unit.clone() };
-        let relay = if release.post_renderers.is_empty() {
-            None
-        } else {
-            Some(Relay::new(cluster, &release.post_renderers).await?)
-        };
-        let deployment =
-            Deployment { unit, id, chart: &release.chart, values: &release.values, run_hooks: !action.skips_hooks };
+        let Release { chart, values, post_renderers, .. } = release;
+        let deployment = Deployment { unit, id, chart, values, post_renderers, run_hooks: !action.skips_hooks };
         let mut retrier = Retrier::new(unit, self.progress);
         let once = || async {
             let mut history = History::read(cluster, id).await?;
             history.unlock(cluster, id).await?;
             refuse(unit, &helm::apply_crds(cluster, unit, &history).await?)?;
-            let call = deployment.run(cluster, &history, |helm| {
-                let helm = helm
-                    .args(self.flags(action))
+            let adjust = |helm: programs::Command| {
+                helm.args(self.flags(action))
                     .args((action.cleans_up && may_clean_up).then_some("--cleanup-on-fail"))
-                    .args(action.skips_validation.then_some("--disable-openapi-validation"));
-                relay.iter().fold(helm, |helm, relay| relay.attach(helm, unit.applier.kind))
-            });
-            match &relay {
-                None => call.await,
-                Some(relay) => tokio::select! {
-                    ended = call => ended,
-                    Err(error) = relay.serve() => Err(error.context("the post-renderers failed")),
-                },
-            }
+                    .args(action.skips_validation.then_some("--disable-openapi-validation"))
+            };
+            deployment.run(cluster, &history, adjust).await
         };
         let is_outage = |ended: &Result<Result<_, String>>| {
             let is_outage = matches!(ended, Ok(Err(words)) if tells_of_outage(words));
@@ -137,6 +124,18 @@ impl Rollout<'_> {
                 }
             }
         }
+    }
+
+    /// Runs the chart's tests if the unit asks for that. A failure counts as one of the `action` before.
+    async fn failed_test(&self, action: &HelmAction) -> Result<Option<Error>> {
+        let Some(test) = &self.unit.settings.helm.test else { return Ok(None) };
+        self.progress.say("running its tests");
+        let Some(words) = helm::test(self.cluster, self.unit, self.id, test, self.may_destroy).await? else {
+            return Ok(None);
+        };
+        let words = self.unit.objects().iter().fold(words, |words, object| secrets::in_words(&object.value, &words));
+        self.progress.say(format!("a test has failed: {words}"));
+        Ok((!action.ignores_test_failures).then(|| anyhow!("a test of the chart has failed: {words}")))
     }
 
     fn is_protected(&self, object: &Value) -> bool {
