@@ -97,6 +97,8 @@ pub enum UnitKind {
     Kustomization,
     /// A Flux HelmRelease.
     HelmRelease,
+    /// A ResourceSet of flux-operator.
+    ResourceSet,
     /// An Argo CD Application.
     Application,
     /// An ApplicationSet, which is a unit only if its Applications are not known.
@@ -110,6 +112,7 @@ impl UnitKind {
             Some("addon") => Self::Addon,
             Some("Kustomization") => Self::Kustomization,
             Some("HelmRelease") => Self::HelmRelease,
+            Some("ResourceSet") => Self::ResourceSet,
             Some("Application") => Self::Application,
             Some("ApplicationSet") => Self::ApplicationSet,
             _ => Self::Workload,

@@ -90,7 +90,7 @@ impl Program {
     /// The version that is wanted. [`Programs::version`](crate::Programs::version) is the one that a platform gets.
     pub fn version(&self) -> String {
         match self {
-            Self::Helm3 => "3.15.1",
+            Self::Helm3 => "3.19.0",
             Self::Helm4 => "4.2.0",
             Self::Kustomize => "5.8.1",
             Self::Sops => "3.13.1",

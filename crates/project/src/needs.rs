@@ -46,7 +46,9 @@ pub(crate) fn resolve(
     // These exist only once hosts are known, or a GitOps repository is rendered. The planner looks for them.
     let comes_later = |section: &str, id: &str| match id.split_once('/') {
         Some(("machine" | "runtime" | "node", _)) => awaits_hosts,
-        Some(("Kustomization" | "HelmRelease" | "Application", _)) => matches!(section, "stacks" | "playbooks"),
+        Some(("Kustomization" | "HelmRelease" | "ResourceSet" | "Application", _)) => {
+            matches!(section, "stacks" | "playbooks")
+        }
         _ => false,
     };
     let mut needs = Needs::new();

@@ -1,17 +1,16 @@
 //! What must hold for any input of this crate's private parsers. `scripts/fuzz` calls these; each panics on a fault.
 
-use std::collections::BTreeMap;
-
 use engine::Location;
 use serde_json::json;
 use sources::limits::Budget;
-use sources::{Artifact, glob, same_repository_key, versions};
+use sources::{Artifact, Wildcard, glob, same_repository_key, versions};
 
 use crate::controllers::FluxVersion;
 use crate::controllers::argocd::template;
 use crate::controllers::flux::envsubst;
 use crate::documents::{Lines, Place, json, manifests};
 use crate::pipeline::mask::mask_known;
+use crate::tools::go_template::{self, Dialect, MissingKey};
 use crate::tools::helm::{SetAs, Values};
 use crate::tools::kustomize::references::Remote;
 use crate::tools::sops;
@@ -38,8 +37,9 @@ pub fn argocd_templates(input: &str) {
     let (text, parameters) = two(input);
     let budget = Budget::new("it", 1 << 20);
     assert_eq!(template::fill_plain(text, &json!({}), &budget).ok().as_deref(), Some(text));
-    let rewritten = template::with_argo_functions(text, &mut BTreeMap::new());
-    assert!(rewritten == text || text.contains("normalize") || text.contains("slugify"));
+    let _ = go_template::rewrite(text, Dialect::Operator);
+    let rewritten = go_template::rewrite(text, Dialect::ArgoCd(MissingKey::Error));
+    assert!(text.contains("{{") || rewritten.as_deref() == Ok(text));
     let name = template::normalize_name(text);
     assert_eq!(template::normalize_name(&name), name);
     if let Ok(parameters) = yaml::parse_one(parameters) {
@@ -62,9 +62,8 @@ pub fn version_ranges(input: &str) {
 pub fn globs(input: &str) {
     let (pattern, path) = two(input);
     assert!(pattern.starts_with(glob::fixed_part(pattern)));
-    if glob::by_segment(pattern).is_ok_and(|narrow| narrow.is_match(path)) {
-        assert!(glob::greedy(pattern).is_ok_and(|wide| wide.is_match(path)));
-    }
+    let _ = [glob::by_segment(pattern), glob::greedy(pattern)].map(|glob| glob.map(|glob| glob.is_match(path)));
+    assert!(!Wildcard::of_paths(pattern).is_match(path) || Wildcard::of_text(pattern).is_match(path));
 }
 
 /// Helm's `--set`: a key, then its text.

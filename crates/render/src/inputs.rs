@@ -90,8 +90,9 @@ fn named_paths(settings: &Value, is_own: bool) -> Vec<String> {
         {
             // Argo CD's `$values/`, and what a pattern or template has in common for all that it stands for.
             let text = text.strip_prefix('$').and_then(|rest| rest.split_once('/')).map_or(text, |(_, rest)| rest);
-            let fixed =
-                text.find(['*', '?', '[', '{']).map_or(text, |end| text[..end].rsplit_once('/').unwrap_or_default().0);
+            let fixed = text
+                .find(['*', '?', '[', '{', '<'])
+                .map_or(text, |end| text[..end].rsplit_once('/').unwrap_or_default().0);
             let is_top = normalize(Path::new(fixed.trim_start_matches('/'))).as_os_str().is_empty();
             paths.extend((!is_top || (is_own && fixed == text)).then(|| fixed.to_owned()));
         }
@@ -139,7 +140,7 @@ impl Search {
         self.parts.insert(format!("{} {}", self.tree.describe(real), engine::sha256(&bytes)));
         let (text, folder) = (String::from_utf8_lossy(&bytes), real.parent().unwrap_or(real));
         let leads_on = kustomize::is_kustomization(real) || real.ends_with("Chart.yaml");
-        let declares = text.contains(".toolkit.fluxcd.io/") || text.contains("argoproj.io/");
+        let declares = text.contains("fluxcd.") || text.contains("argoproj.io/");
         let documents = if leads_on || declares { manifests::values(&text).unwrap_or_default() } else { Vec::new() };
         for declaration in documents.iter().filter(|document| Kind::of(document).is_some()) {
             let paths = named_paths(&declaration["spec"], false);

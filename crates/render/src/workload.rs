@@ -11,9 +11,9 @@ use sources::{Artifact, ChartRequest, Located, Outcome};
 use yaml::path;
 
 use crate::documents::{Document, Lines, Place};
-use crate::state::{Finished, Renderer, UnitBuilder};
+use crate::state::{Finished, InstalledApis, Renderer, UnitBuilder};
 use crate::tools::helm::Template;
-use crate::tools::kustomize::{self, Build};
+use crate::tools::kustomize::{self, Build, Caller};
 use crate::tools::plain;
 
 /// The workload `name` as the project file has it.
@@ -48,12 +48,13 @@ pub(crate) async fn render_bare(renderer: Arc<Renderer>, path: PathBuf, name: St
     builder.finish(unit, objects)
 }
 
-pub(crate) async fn render(renderer: Arc<Renderer>, name: String) -> Result<Finished, Refusal> {
+pub(crate) async fn render(renderer: Arc<Renderer>, name: String, apis: InstalledApis) -> Result<Finished, Refusal> {
     let workload = &renderer.project.spec.workloads[&name];
     let kind =
         workload.applier.unwrap_or(if workload.chart.is_some() { ApplierKind::Helm4 } else { ApplierKind::Server });
     let (unit, written) = (unit(&renderer, &name, Applier::own(kind)), written(&renderer, &name));
     let mut builder = UnitBuilder::new(&renderer);
+    builder.installed_apis = apis.told_to(&unit.id);
     let objects = match &workload.chart {
         Some(chart) => of_chart(&mut builder, &unit, &name, workload, chart, &written).await,
         None => {
@@ -70,8 +71,8 @@ pub(crate) async fn of_path(builder: &mut UnitBuilder, path: &Path, place: Place
     let real = tree.resolve(&renderer.project.root, path).at(|| place.here())?;
     let is_kustomization = kustomize::is_kustomization(&real);
     let folder = real.parent().filter(|_| is_kustomization).unwrap_or(&real);
-    if kustomize::file_in(folder).is_some() {
-        Build { tree, folder, place, edits: None, ignore: None, enable_helm: true }.objects(builder).await
+    if kustomize::file_in(tree, folder).is_some() {
+        Build { tree, folder, place, edits: None, caller: Caller::Hullwright }.objects(builder).await
     } else {
         plain::read_objects(builder, tree, &real, &place).await.at(|| place.here())
     }

@@ -9,9 +9,12 @@ use project::Project;
 
 use crate::local_charts::LocalCharts;
 use crate::lock::{Lock, Pin, Subject};
+use crate::remote::export::Export;
 use crate::remote::registry::Registries;
 use crate::remote::{git, helm_repository, http, oci};
-use crate::{Artifact, Failure, LockMode, Memo, OciRef, Outcome, Revision, Tree, archive, cache, rule, versions};
+use crate::{
+    Artifact, Failure, LockMode, Memo, OciRef, Outcome, Revision, Tree, archive, cache, gitmodules, rule, versions,
+};
 
 /// The name of a single download within its folder.
 const DOWNLOAD: &str = "download";
@@ -59,7 +62,7 @@ pub struct FoundChart {
 enum Source<'a> {
     Chart { repository: &'a str, name: &'a str, range: &'a str },
     Oci(&'a Artifact),
-    Git { url: &'a str, revision: &'a Revision },
+    Git { url: &'a str, revision: &'a Revision, submodules: bool },
     File(&'a str),
 }
 
@@ -68,7 +71,7 @@ impl Source<'_> {
         let (kind, url, requested) = match self {
             Self::Chart { repository, name, range } => ("chart", format!("{repository}/{name}"), (*range).to_owned()),
             Self::Oci(artifact) => ("oci", artifact.url.clone(), artifact.reference.to_string()),
-            Self::Git { url, revision } => ("git", (*url).to_owned(), revision.to_string()),
+            Self::Git { url, revision, .. } => ("git", (*url).to_owned(), revision.to_string()),
             Self::File(url) => ("file", (*url).to_owned(), String::new()),
         };
         Subject { kind: kind.to_owned(), url: http::shown(&url), requested }
@@ -161,10 +164,14 @@ impl Fetcher {
         Tree::foreign(&cache::store(&self.programs, &files, "artifact").await?.0)
     }
 
-    /// The files of a git repository.
-    pub async fn git(&self, url: &str, revision: &Revision) -> Outcome<Tree> {
+    /// The files of a git repository, and if wanted those of its `submodules`.
+    pub async fn git(&self, url: &str, revision: &Revision, submodules: bool) -> Outcome<Tree> {
         git::check_url(url, revision, self.trust)?;
-        Tree::foreign(&self.obtain(&Source::Git { url, revision }).await?.0)
+        let (mut folder, _) = self.obtain(&Source::Git { url, revision, submodules: false }).await?;
+        if submodules && folder.join(gitmodules::FILE_NAME).is_file() {
+            (folder, _) = self.obtain(&Source::Git { url, revision, submodules }).await?;
+        }
+        Tree::foreign(&folder)
     }
 
     /// One file over HTTP, and the folder that holds it.
@@ -181,8 +188,13 @@ impl Fetcher {
     /// The folder that holds `source`, and what it resolved to.
     async fn obtain(&self, source: &Source<'_>) -> Outcome<(PathBuf, Pin)> {
         let subject = source.subject();
-        let layer = if let Source::Oci(artifact) = source { artifact.media_type.as_deref() } else { None };
-        let layer = layer.unwrap_or_default();
+        let layer = match source {
+            Source::Oci(artifact) => artifact.media_type.as_deref().unwrap_or_default(),
+            // With trust, a submodule may come from this host.
+            Source::Git { submodules: true, .. } if self.trust => "trusted submodules",
+            Source::Git { submodules: true, .. } => "submodules",
+            _ => "",
+        };
         let key = engine::digest([&subject.kind, &subject.url, &subject.requested, layer]);
         let obtain = async {
             let is_offline = self.programs.offline();
@@ -225,7 +237,7 @@ impl Fetcher {
     async fn resolve(&self, source: &Source<'_>) -> Outcome<(Pin, Option<Vec<u8>>)> {
         let (version, content) = match source {
             Source::Oci(artifact) => return Ok((oci::resolve(&self.registries, artifact).await?, None)),
-            Source::Git { url, revision } => return Ok((git::resolve(url, revision).await?, None)),
+            Source::Git { url, revision, .. } => return Ok((git::resolve(url, revision).await?, None)),
             Source::File(url) => (None, self.registries.http.download(url, None).await?),
             Source::Chart { repository, name, range } => {
                 let (version, content) = self.download_chart(repository, name, range).await?;
@@ -241,7 +253,10 @@ impl Fetcher {
 
     async fn download(&self, source: &Source<'_>, pin: &Pin, folder: &Path) -> Outcome<()> {
         let content = match source {
-            Source::Git { url, revision } => return git::export(url, revision, &pin.digest, folder).await,
+            Source::Git { url, revision, submodules } => {
+                let mut export = Export::new(self.trust, *submodules);
+                return export.repository(url, revision, &pin.digest, folder).await;
+            }
             Source::Oci(artifact) => {
                 let layer = oci::layer(&self.registries, artifact, &pin.digest).await?;
                 return Ok(fs_err::write(folder.join(DOWNLOAD), layer)?);

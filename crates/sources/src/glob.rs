@@ -1,4 +1,4 @@
-//! The two kinds of file patterns that Flux and Argo CD use.
+//! File patterns with braces, as Flux and Argo CD use them.
 
 use globset::{GlobBuilder, GlobMatcher};
 
@@ -11,24 +11,30 @@ const MAX_BRACES: usize = 32;
 
 /// A pattern in which only `**` goes past a slash.
 pub fn by_segment(pattern: &str) -> Outcome<GlobMatcher> {
-    compile(pattern, true)
+    compile(pattern.trim_start_matches("./"), true)
 }
 
-/// A pattern in which `*` goes past slashes.
+/// A pattern in which `*` goes past slashes, and `**` is no more than that: the slashes around it must be there.
 pub fn greedy(pattern: &str) -> Outcome<GlobMatcher> {
-    compile(pattern, false)
+    check_size(pattern)?;
+    let mut characters: Vec<_> = pattern.chars().collect();
+    characters.dedup_by(|next, last| (*last, *next) == ('*', '*'));
+    compile(&String::from_iter(characters), false)
 }
 
-fn compile(pattern: &str, stops_at_slash: bool) -> Outcome<GlobMatcher> {
+/// Refuses a pattern that would take too long to match.
+pub fn check_size(pattern: &str) -> Outcome<()> {
     if pattern.len() > MAX_LENGTH || pattern.matches('{').count() > MAX_BRACES {
         let message =
             format!("this pattern passes the limit of {MAX_LENGTH} bytes, or of {MAX_BRACES} pairs of braces");
         return Err(Failure::broken(rule::LIMIT, message));
     }
-    let glob = GlobBuilder::new(pattern.trim_start_matches("./"))
-        .literal_separator(stops_at_slash)
-        .empty_alternates(true)
-        .build();
+    Ok(())
+}
+
+fn compile(pattern: &str, stops_at_slash: bool) -> Outcome<GlobMatcher> {
+    check_size(pattern)?;
+    let glob = GlobBuilder::new(pattern).literal_separator(stops_at_slash).empty_alternates(true).build();
     let invalid = |error: globset::Error| Failure::invalid(format!("`{pattern}` is no pattern: {}", error.kind()));
     Ok(glob.map_err(invalid)?.compile_matcher())
 }

@@ -10,6 +10,7 @@ use project::{Gaps, Project};
 
 use crate::limits::{MAX_FILES, MAX_TOTAL_BYTES, too_large, too_many_files};
 use crate::paths::{normalize, relative};
+use crate::source_ignore::Filter;
 use crate::{Failure, Files, Outcome, rule};
 
 /// A folder that paths from the repository may not leave: the checkout, or a fetched source.
@@ -17,6 +18,8 @@ use crate::{Failure, Files, Outcome, rule};
 pub struct Tree {
     root: PathBuf,
     owner: Owner,
+    /// What Flux leaves out of it.
+    filter: Option<Arc<Filter>>,
 }
 
 #[derive(Debug, Clone)]
@@ -45,7 +48,7 @@ impl Tree {
     /// The git checkout that holds `project`.
     pub fn checkout(project: &Project) -> Self {
         let owner = Owner::Checkout { project: project.root.clone(), gaps: project.gaps.clone(), inner: None };
-        Self { root: checkout::top(project).to_owned(), owner }
+        Self { root: checkout::top(project).to_owned(), owner, filter: None }
     }
 
     /// The checkout as an OCI artifact that holds `inner`. Such an artifact is often pushed from a subfolder.
@@ -64,7 +67,16 @@ impl Tree {
 
     /// A folder of copies, with the user's name for each relative path that has one.
     pub fn of_copies(root: &Path, originals: HashMap<PathBuf, PathBuf>) -> Outcome<Self> {
-        Ok(Self { root: fs_err::canonicalize(root)?, owner: Owner::Copies(Arc::new(originals)) })
+        Ok(Self { root: fs_err::canonicalize(root)?, owner: Owner::Copies(Arc::new(originals)), filter: None })
+    }
+
+    pub(crate) fn filtered(&self, filter: Filter) -> Self {
+        Self { filter: Some(Arc::new(filter)), ..self.clone() }
+    }
+
+    /// What tells it from another view of the same folder.
+    pub fn view(&self) -> String {
+        self.filter.as_ref().map(|filter| engine::digest([format!("{filter:?}")])).unwrap_or_default()
     }
 
     /// Its top folder.
@@ -73,7 +85,7 @@ impl Tree {
     }
 
     /// Where a Flux or Argo CD `path` starts: the nearest folder, from the project upwards, where it exists.
-    fn start_of(&self, path: &str) -> &Path {
+    pub(crate) fn start_of(&self, path: &str) -> &Path {
         let Owner::Checkout { project, inner, .. } = &self.owner else { return &self.root };
         let mut below: Vec<_> = inner.iter().flat_map(|inner| inner.ancestors()).collect();
         below.reverse();
@@ -102,6 +114,10 @@ impl Tree {
         if !joined.starts_with(&self.root) {
             return Err(refuse("lies outside the repository"));
         }
+        if let Some(cause) = self.left_out(&joined) {
+            let message = format!("Flux leaves `{}` out of its source's artifact: {cause}", path.display());
+            return Err(Failure::broken(rule::MISSING_FILE, message));
+        }
         self.require_checked_out(&joined)?;
         let real = joined.canonicalize().map_err(|error| {
             let cause = match error.kind() {
@@ -120,7 +136,23 @@ impl Tree {
         }
     }
 
-    fn is_ignored(&self, path: &Path) -> bool {
+    /// Whether `path` is a file that Flux, if it packs this tree, does not leave out.
+    pub fn has_file(&self, path: &Path) -> bool {
+        let is_packed = |filter: &Filter| filter.lacks(path).is_none() && filter.ignores(path, false).is_none();
+        path.is_file() && self.filter.as_deref().is_none_or(is_packed)
+    }
+
+    /// Why Flux leaves out `path`, and all that lies below it.
+    fn left_out(&self, path: &Path) -> Option<String> {
+        let filter = self.filter.as_ref()?;
+        if let Some(cause) = filter.lacks(path) {
+            return Some(cause.to_owned());
+        }
+        let cause = filter.ignores(path, path.is_dir()).filter(|_| path.exists())?;
+        (!path.is_dir() || self.files(path, |_, _| true).is_ok_and(|files| files.is_empty())).then_some(cause)
+    }
+
+    pub(crate) fn is_ignored(&self, path: &Path) -> bool {
         matches!(&self.owner, Owner::Checkout { gaps, .. } if gaps.ignores(path))
     }
 
@@ -172,7 +204,11 @@ impl Tree {
                 self.is_ignored(entry.path())
                     || (behind_link && entry.path().canonicalize().is_ok_and(|real| self.is_ignored(&real)))
             };
-            if is_private(entry.file_name()) || is_ignored() || !wanted(&relative, is_folder) {
+            let is_left_out = |filter: &Filter| {
+                filter.lacks(entry.path()).is_some() || (!is_folder && filter.ignores(entry.path(), false).is_some())
+            };
+            let is_absent = is_private(entry.file_name()) || is_ignored();
+            if is_absent || !wanted(&relative, is_folder) || self.filter.as_deref().is_some_and(is_left_out) {
                 if is_folder {
                     entries.skip_current_dir();
                 }
@@ -194,10 +230,10 @@ impl Tree {
         Ok(self.walk(folder, wanted)?.into_iter().filter(|found| !found.is_folder).collect())
     }
 
-    /// Every file below `folder`.
-    pub fn read_all(&self, folder: &Path) -> Outcome<Files> {
+    /// The content of all that [`Tree::files`] finds.
+    pub fn read_all(&self, folder: &Path, wanted: impl FnMut(&Path, bool) -> bool) -> Outcome<Files> {
         let (mut files, mut total) = (Files::new(), 0);
-        for file in self.files(folder, |_, _| true)? {
+        for file in self.files(folder, wanted)? {
             let bytes = self.read(&file.real)?;
             total += bytes.len();
             if total > MAX_TOTAL_BYTES {

@@ -1,6 +1,7 @@
 //! YAML as Kubernetes' tools read it, with the line of every value.
 
 mod emit;
+mod go_syntax;
 mod node;
 mod parse;
 mod scalar;

@@ -1,10 +1,11 @@
 //! From text to trees, within limits.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
-use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError};
 
-use crate::{Entry, Kind, Node, Scalar};
+use crate::{Entry, Kind, Node, Scalar, go_syntax};
 
 /// The largest text that is read.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -15,6 +16,8 @@ const MAX_VALUES: usize = 4_000_000;
 /// How much the anchors and aliases of one text may copy, with a value counted as its text plus `NODE_WEIGHT`.
 const MAX_COPIED: usize = 32 << 20;
 const NODE_WEIGHT: usize = 64;
+/// A text is read again for each place that only Go accepts. This bounds the sum, and so the time.
+const MAX_READ_AGAIN: usize = 32 << 20;
 
 /// Text that is not YAML, or is past a limit.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -56,7 +59,26 @@ pub fn parse_all(text: &str) -> Result<Vec<Node>, Error> {
     if text.len() > MAX_BYTES {
         return Err(Error::limit(1, format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
-    Builder::default().read(text)
+    let (mut text, mut read_again) = (Cow::Borrowed(text), 0);
+    loop {
+        let error = match Builder::default().read(&text)? {
+            Ok(documents) => return Ok(documents),
+            Err(error) => error,
+        };
+        let line = error.marker().line();
+        let Some((part, spelling)) = go_syntax::respelling(&text, &error) else {
+            return Err(match error.kind() {
+                // The scanner reads ahead of the tree, and has a limit of its own a little above ours.
+                ErrorKind::RecursionLimitExceeded => too_deep(line),
+                _ => syntax_error(&text, line, error.info()),
+            });
+        };
+        read_again += text.len();
+        if read_again > MAX_READ_AGAIN {
+            return Err(Error::limit(line, format!("too much of it is not YAML 1.2, as here: {}", error.info())));
+        }
+        text.to_mut().replace_range(part, spelling);
+    }
 }
 
 /// The only document of `text`; null if it has none.
@@ -116,18 +138,17 @@ struct Builder {
 }
 
 impl Builder {
-    fn read(mut self, text: &str) -> Result<Vec<Node>, Error> {
+    /// The inner error is one of syntax.
+    fn read(mut self, text: &str) -> Result<Result<Vec<Node>, ScanError>, Error> {
         let mut options = Options::default();
         options.emit_comments = false;
         for event in Parser::new_from_str_with_options(text, options) {
-            let (event, span) = event.map_err(|error| match error.kind() {
-                // The scanner reads ahead of the tree, and has a limit of its own a little above ours.
-                ErrorKind::RecursionLimitExceeded => too_deep(error.marker().line()),
-                _ => syntax_error(text, error.marker().line(), error.info()),
-            })?;
-            self.take(event, span.start.line())?;
+            match event {
+                Ok((event, span)) => self.take(event, span.start.line())?,
+                Err(error) => return Ok(Err(error)),
+            }
         }
-        Ok(self.documents)
+        Ok(Ok(self.documents))
     }
 
     fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), Error> {

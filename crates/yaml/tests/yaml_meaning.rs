@@ -67,6 +67,17 @@ async fn anchors_and_merge_keys_mean_what_they_mean_to_helm() {
 }
 
 #[tokio::test]
+async fn what_only_go_accepts_means_what_it_means_to_helm() {
+    let text = "comments:\n- \"é\"# why\n- [a,# b\n  c]#\ndashes: [-, --output, -]\nescapes: \"\\\\ \\\" it\\'s Bob\\'s\"\n\
+                tabs: {\n\t\"a\": [\n\t\t\"x\"\n\t],\n\t\"b\": 1\n}\nblock:\n  header:\n  |\n    text\nlast: 1\n";
+    let document = parse_one(text).unwrap();
+    assert_eq!(document.to_json(), as_helm_reads(text).await);
+    assert_eq!(document.line_of(&path!["last"]), text.lines().count());
+    assert_eq!(parse_all("a:\n\tb: 1\n").unwrap_err().line, 2);
+    assert!(parse_all(&format!("# {}\na: [{}]", "x".repeat(1 << 20), "-,".repeat(40))).unwrap_err().past_limit);
+}
+
+#[tokio::test]
 async fn what_is_written_reads_back_the_same_here_and_in_helm() {
     let documents = samples(any_document(), 1500);
     for document in &documents {

@@ -29,6 +29,7 @@ pub(crate) fn loss(key: &ObjectRef) -> &'static str {
 fn protection(id: &str) -> String {
     let mark = match UnitKind::of(id) {
         UnitKind::Kustomization => "kustomize.toolkit.fluxcd.io/prune: disabled",
+        UnitKind::ResourceSet => "fluxcd.controlplane.io/prune: disabled",
         UnitKind::Application => "argocd.argoproj.io/sync-options: Prune=false,Delete=false",
         _ => "helm.sh/resource-policy: keep",
     };

@@ -4,25 +4,6 @@ use serde_json::{Value, json};
 
 use crate::repo::*;
 
-/// The names of the Applications that one generator makes, less its template's `app-`.
-fn generated(repo: &Repo, is_go: bool, generator: &str, name: &str) -> Vec<String> {
-    let template = format!("{{metadata: {{name: 'app-{name}'}}, spec: {{{HOME}, source: {{{HERE}, path: apps/a}}}}}}");
-    let head = "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {name: set}";
-    repo.write(
-        "root/set.yaml",
-        format!(
-            "{head}\nspec:\n  goTemplate: {is_go}\n  goTemplateOptions: \
-     [missingkey=error]\n  generators: [{generator}]\n  template: {template}\n"
-        ),
-    );
-    let report = repo.render(&["--offline"]);
-    let names = report.units().iter().filter_map(|unit| unit["id"].as_str()?.strip_prefix("Application/argocd/app-"));
-    names
-        .map(str::to_owned)
-        .chain(report.findings().iter().map(|finding| finding["rule"].as_str().unwrap().to_owned()))
-        .collect()
-}
-
 #[test]
 fn follows_an_app_of_apps_whose_parent_is_a_chart() {
     let repo = Repo::new();
@@ -91,41 +72,6 @@ fn reads_directories_in_order_and_runs_no_plugin() {
 }
 
 #[test]
-fn runs_every_generator_in_both_template_styles() {
-    let repo = Repo::with("apps: {argocd: root}");
-    let cluster = "{apiVersion: v1, kind: Secret, metadata: {name: edge, labels: {argocd.argoproj.io/secret-type: \
-     cluster, tier: far}}, stringData: {name: edge, server: 'https://edge.example.com'}}";
-    repo.write("root/cluster.yaml", cluster).write("apps/a/config.json", r#"{"team": {"name": "red"}}"#);
-    repo.write("apps/B_b/x", "").write("apps/off/x", "").write("apps/.hidden/x", "");
-    let folders = format!("{{git: {{{HERE}, directories: [{{path: apps/*}}, {{path: apps/off, exclude: true}}]}}}}");
-    let list = "{list: {elements: [{id: a, size: s}, {id: b, size: s}]}}";
-    let merge = format!(
-        "{{merge: {{mergeKeys: [id], generators: [{list}, {{list: {{elements: [{{id: b, size: l}}, {{id: c}}]}}}}]}}}}"
-    );
-    for (is_go, dot) in [(false, ""), (true, ".")] {
-        let run = |generator: &str, name: &str| {
-            generated(&repo, is_go, &generator.replace('@', dot), &name.replace('@', dot))
-        };
-        let files = format!("{{git: {{{HERE}, files: [{{path: 'apps/{{{{@id}}}}/*.json'}}]}}}}");
-        assert_eq!(run(&folders, "{{ @path.basenameNormalized }}"), ["b-b", "a"]);
-        assert_eq!(run(&merge, "{{@id}}{{@size}}"), ["as", "bl"]);
-        assert_eq!(run(&format!("{{matrix: {{generators: [{list}, {files}]}}}}"), "{{@id}}-{{@team.name}}"), ["a-red"]);
-        assert_eq!(run("{clusters: {}}", "{{@name}}"), ["in-cluster", "edge"]);
-        assert_eq!(
-            run("{clusters: {selector: {matchLabels: {tier: far}}, values: {v: 'x{{@name}}'}}}", "{{@values.v}}"),
-            ["xedge"]
-        );
-    }
-    let one = "{list: {elements: [{id: One Two_Three}]}}";
-    assert_eq!(
-        generated(&repo, true, one, "{{ .id | normalize }}.{{ slugify 5 .id }}.{{ len .id | add1 }}"),
-        ["one-two-three.one.14"]
-    );
-    assert_eq!(generated(&repo, true, one, "{{ .typo }}"), ["undefined-variable"]);
-    assert_eq!(generated(&repo, true, "{pullRequest: {}}", "x"), ["not-rendered"]);
-}
-
-#[test]
 fn merges_the_settings_files_of_a_folder_over_the_source() {
     let repo = Repo::with("apps: {argocd: root.yaml}");
     let source = format!("source: {{{HERE}, path: chart, helm: {{releaseName: lost, values: 'replicaCount: 3'}}}}");
@@ -139,6 +85,29 @@ fn merges_the_settings_files_of_a_folder_over_the_source() {
         let by_helm = repo.helm(&["template", "all", "chart", "-n", "shop", "--set", set]);
         assert_eq!(report.objects(name), documents(&by_helm));
     }
+}
+
+#[test]
+fn edits_a_kustomization_as_kustomize_edit_does() {
+    let repo = Repo::with("apps: {argocd: root.yaml}");
+    let edits = "images: ['a=*:2'], commonLabels: {team: new}, forceCommonLabels: true";
+    repo.write("root.yaml", application("a", &format!("source: {{{HERE}, path: app, kustomize: {{{edits}}}}}")))
+        .write(
+            "app/kustomization.yaml",
+            "{resources: [a.yaml], commonLabels: {team: old}, images: [{name: a, newName: b}]}",
+        )
+        .write(
+            "app/a.yaml",
+            "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}",
+        );
+    let ours = repo.render(&["--offline"]).finds(&[]).objects("a");
+    repo.edit("root.yaml", "forceCommonLabels: true", "");
+    repo.render(&["--offline"]).finds(&["error invalid-declaration root.yaml:7"]).says("forceCommonLabels");
+    let by_hand = r#"cd app && "$0" edit set image 'a=*:2' && "$0" edit add label --force team:new && "$0" build"#;
+    assert_eq!(
+        ours,
+        documents(&repo.tool("sh", &["-c", by_hand, program(programs::Program::Kustomize).to_str().unwrap()]))
+    );
 }
 
 #[test]

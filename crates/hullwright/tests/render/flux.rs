@@ -151,3 +151,77 @@ fn a_kubeconfig_names_another_cluster() {
     repo.write("cluster/b.yaml", to("east").replace("namespace: flux-system", "namespace: other"));
     repo.render(&[]).finds(&["warning not-rendered app/a.yaml:4"]);
 }
+
+#[test]
+fn feature_gates_count_wherever_the_repository_sets_them() {
+    let repo = Repo::with("home: {flux: cluster}");
+    let app = kustomization("app", "app", "postBuild: {substitute: {A: a}}");
+    repo.chart("chart", "1.0.0")
+        .write("cluster/a.yaml", app + &release("web", "") + &kustomization("system", "system", ""))
+        .write("app/a.yaml", config_map("a", "k: a${B^^}"))
+        .write(
+            "system/a.yaml",
+            flux_instance("2.x", "Other=true,StrictPostBuildSubstitutions=false,UseHelm3Defaults=true"),
+        );
+    assert_eq!(repo.render(&[]).finds(&["warning undefined-variable app/a.yaml:7"]).unit("web")["applier"], "helm3");
+    // Before 2.9, the gate refuses only a variable that stands alone.
+    repo.write("system/a.yaml", flux_instance("2.8.x", "StrictPostBuildSubstitutions=true"));
+    assert_eq!(repo.render(&[]).finds(&["warning undefined-variable app/a.yaml:7"]).unit("web")["applier"], "helm4");
+    repo.edit("app/a.yaml", "^^", "");
+    repo.render(&[]).finds(&["error undefined-variable app/a.yaml:7"]);
+}
+
+#[test]
+fn from_2_9_on_an_image_adds_to_that_of_the_kustomization_file() {
+    let repo = Repo::with("home: {flux: cluster}");
+    repo.write(
+        "cluster/a.yaml",
+        kustomization("app", "app", "images: [{name: a, newTag: '2'}]\n  buildMetadata: [originAnnotations]"),
+    )
+    .write(
+        "app/kustomization.yaml",
+        "resources: [a.yaml]\nimages: [{name: a, newName: b, digest: 'sha256:1'}]\nnamespce: a",
+    )
+    .write("app/a.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}");
+    let report = repo.render(&[]);
+    let pod = &report.finds(&["warning unknown-field app/kustomization.yaml:3"]).says("`namespace`").objects("app")[0];
+    assert_eq!(pod["spec"]["containers"][0]["image"], "b:2");
+    assert_eq!(pod["metadata"]["annotations"], json!({"config.kubernetes.io/origin": "path: a.yaml\n"}));
+}
+
+#[test]
+fn warns_of_a_variable_of_a_script_even_if_others_are_unknown() {
+    let repo = Repo::with("home: {flux: cluster}");
+    repo.write(
+        "cluster/a.yaml",
+        kustomization("app", "app", "postBuild: {substituteFrom: [{kind: Secret, name: live}]}"),
+    )
+    .write("app/a.yaml", config_map("a", "env: HOST=${HOST}\n  script: for f in *; do echo ${f%.a}; done"));
+    repo.render(&[]).finds(&["warning unknown-values cluster/a.yaml:9", "warning undefined-variable app/a.yaml:8"]);
+}
+
+#[test]
+fn an_encrypted_secret_needs_decryption() {
+    let repo = Repo::with("home: {flux: cluster}");
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {k: 'ENC[AES256_GCM,data:a,type:str]'}\nsops: {mac: a}";
+    repo.write("cluster/a.yaml", kustomization("app", "app", "namePrefix: p-")).write("app/a.yaml", secret);
+    repo.render(&[]).finds(&["warning encrypted app/a.yaml:4", "error encrypted app/a.yaml:5"]).says("Secret/p-a");
+    repo.edit("cluster/a.yaml", "namePrefix: p-", "decryption: {provider: sops}");
+    repo.render(&[]).finds(&["warning encrypted app/a.yaml:4"]);
+}
+
+#[test]
+fn a_target_path_beats_inline_values_only_within_a_mapping_that_nothing_else_has() {
+    let repo = Repo::with("home: {flux: cluster}");
+    let to = |path: &str| format!("{{kind: ConfigMap, name: v, valuesKey: count, targetPath: {path}}}");
+    let from = [to("replicaCount"), to("image.name"), to("image.tag")];
+    let with = |from: &[String]| {
+        format!("values: {{replicaCount: 2, image: {{name: a, tag: b}}}}\n  valuesFrom: [{}]", from.join(", "))
+    };
+    repo.chart("chart", "1.0.0")
+        .write("cluster/a.yaml", release("top", &with(&from[..1])) + &release("nested", &with(&from[1..])))
+        .write("cluster/v.yaml", config_map("v", "count: '7'"));
+    let report = repo.render(&[]);
+    assert_eq!(report.finds(&[]).objects("top")[0]["spec"]["replicas"], 2);
+    assert_eq!(report.container("nested")["image"], "7:b");
+}

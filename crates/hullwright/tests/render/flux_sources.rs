@@ -92,16 +92,22 @@ fn a_path_may_be_missing_only_from_this_branch() {
 }
 
 #[test]
-fn what_a_resource_set_may_make_is_unknown() {
+fn one_artifact_that_cannot_be_made_stops_all_of_its_generator() {
     let repo = Repo::with("home: {flux: cluster}");
-    let set = "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: set}}";
-    let app = of_far(kustomization("app", "app", "dependsOn: [{name: made}]"), "GitRepository");
-    repo.write("cluster/a.yaml", app).write("cluster/b.yaml", set);
-    repo.render(&[]).finds(&[
-        "warning not-rendered cluster/b.yaml:1",
-        "warning not-rendered cluster/a.yaml:8",
-        "warning missing-dependency cluster/a.yaml:9",
-    ]);
+    let copies = "{from: '@r/a.yaml', to: '@artifact/'}]}, {name: unused, copy: [{from: '@r/gone/', to: '@artifact/'}";
+    let app = of_far(kustomization("app", "./", ""), "ExternalArtifact");
+    repo.write("cluster/a.yaml", generator("far", "GitRepository, name: flux-system", copies) + &app)
+        .write("a.yaml", config_map("a", "k: v"));
+    repo.render(&[]).finds(&["error missing-file cluster/a.yaml:5"]).says("gone");
+}
+
+#[test]
+fn the_type_of_a_helm_repository_must_fit_its_address() {
+    let repo = Repo::with("home: {flux: cluster}");
+    for spec in ["{url: 'oci://registry.example.com/charts'}", "{url: 'https://charts.example.com', type: oci}"] {
+        repo.write("cluster/a.yaml", source("HelmRepository", spec) + &of_far(release("web", ""), "HelmRepository"));
+        repo.render(&["--offline"]).finds(&["error invalid-declaration cluster/a.yaml:5"]);
+    }
 }
 
 #[test]

@@ -129,3 +129,41 @@ fn fetches_other_git_repositories_and_remote_bases() {
     repo.render(&[]).finds(&["error unsafe-reference cluster/a.yaml:5"]);
     assert_eq!(data(&repo.render(&["--trust"]), "far"), ["v1.0.0"]);
 }
+
+#[test]
+fn fetches_the_submodules_of_a_source_that_asks_for_them() {
+    let server = FileServer::start(None);
+    let publish = |name: &str, module: Option<(&str, &str)>| {
+        let work = Repo::new();
+        let git = |args: &[&str]| {
+            work.tool("git", &[&["-c", "user.name=t", "-c", "user.email=t@example.com"], args].concat())
+        };
+        work.write("a.yaml", config_map(name, "k: v"));
+        git(&["init", "-q", "-b", "master"]);
+        if let Some((url, commit)) = module {
+            work.write(".gitmodules", format!("[submodule \"m\"]\npath = sub\nurl = {url}\n"));
+            git(&["update-index", "--add", "--cacheinfo", &format!("160000,{commit},sub")]);
+            git(&["add", ".gitmodules"]);
+        }
+        git(&["add", "a.yaml"]);
+        git(&["commit", "-qm", name]);
+        let bare = server.files.path(name);
+        git(&["clone", "-q", "--bare", ".", bare.to_str().unwrap()]);
+        git(&["-C", bare.to_str().unwrap(), "update-server-info"]);
+        git(&["rev-parse", "HEAD"]).trim().to_owned()
+    };
+    let inner = publish("inner", None);
+    let middle = publish("middle", Some((&format!("{}/inner", server.url), &inner)));
+    publish("outer", Some(("../middle", &middle)));
+    publish("local", Some((server.files.path("inner").to_str().unwrap(), &inner)));
+    let repo = Repo::with("home: {flux: cluster}");
+    let far = source("GitRepository", &format!("{{url: '{}/outer', recurseSubmodules: false}}", server.url));
+    repo.write("cluster/a.yaml", far + &of_far(kustomization("app", "./", ""), "GitRepository"));
+    assert_eq!(repo.render(&[]).finds(&[]).names("app"), ["outer"]);
+    repo.edit("cluster/a.yaml", "false", "true");
+    for args in [&[][..], &["--offline"]] {
+        assert_eq!(repo.render(args).finds(&[]).names("app"), ["inner", "middle", "outer"]);
+    }
+    repo.edit("cluster/a.yaml", "outer", "local");
+    repo.render(&[]).finds(&["error unsafe-reference cluster/a.yaml:5"]);
+}

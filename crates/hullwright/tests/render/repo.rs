@@ -74,6 +74,14 @@ pub fn application_set(generator: &str, path: &str) -> String {
     )
 }
 
+/// A FluxInstance on one line, with these feature gates for its controllers.
+pub fn flux_instance(version: &str, gates: &str) -> String {
+    format!(
+        "---\n{{apiVersion: fluxcd.controlplane.io/v1, kind: FluxInstance, metadata: {{name: flux}}, spec: {{distribution: \
+         {{version: {version}}}, kustomize: {{patches: [{{patch: '[{{op: add, value: \"--feature-gates={gates}\"}}]'}}]}}}}}}\n"
+    )
+}
+
 /// A Flux source called `far`.
 pub fn source(kind: &str, spec: &str) -> String {
     format!(
@@ -217,6 +225,20 @@ impl Report {
     pub fn objects(&self, name: &str) -> Vec<Value> {
         assert_eq!(self.unit(name)["status"], "rendered", "{:#}", self.json["findings"]);
         self.unit(name)["manifests"].as_array().unwrap().clone()
+    }
+
+    /// The names of the unit's objects.
+    #[track_caller]
+    pub fn names(&self, name: &str) -> Vec<String> {
+        self.objects(name).iter().map(|object| object["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// Asserts that the message or the hint of a finding has `text`.
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        let mut words = self.findings().iter().flat_map(|finding| [&finding["message"], &finding["hint"]]);
+        assert!(words.any(|words| words.as_str().is_some_and(|all| all.contains(text))), "{:#}", self.json["findings"]);
+        self
     }
 
     /// The first container of the unit's first object.

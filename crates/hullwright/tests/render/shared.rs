@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use model::json::Fields;
 use programs::Program;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::repo::*;
 use crate::support::{Run, shared};
@@ -151,4 +152,41 @@ fn shared_sops_files_decrypt_to_their_plaintext() {
     }
     let expected = repo.tool("base64", &["-w0", "plain/inside/secret.data.key.txt"]);
     assert_eq!(objects(&corpus.join("encrypted"), "inside")[0]["data"]["key"], expected);
+}
+
+/// A value that has every field of `schema`.
+fn with_every_field(schema: &Value) -> Value {
+    match schema["type"].as_str() {
+        Some("object") => {
+            schema["properties"].entries().map(|(key, field)| (key.clone(), with_every_field(field))).collect()
+        }
+        Some("array") => json!([with_every_field(&schema["items"])]),
+        Some("boolean") => true.into(),
+        Some("integer") => 1.into(),
+        _ => "a".into(),
+    }
+}
+
+#[test]
+#[ignore = "reads the shared corpus"]
+fn shared_crds_have_no_field_that_is_taken_for_a_misspelling() {
+    let (repo, mut count) = (Repo::with("home: {flux: cluster}"), 0);
+    let folders = ["flux-crds", "argocd-crds"].map(|name| shared().join("corpus/manifests").join(name));
+    let files = folders.iter().flat_map(walkdir::WalkDir::new).map(|entry| entry.unwrap().into_path());
+    let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml"));
+    for crd in files.flat_map(|file| documents(&fs_err::read_to_string(file).unwrap())) {
+        for version in crd.items_at("/spec/versions") {
+            count += 1;
+            let object = json!({
+                "apiVersion": format!("{}/{}", crd.text_at("/spec/group"), version.text_at("/name")),
+                "kind": crd["spec"]["names"]["kind"],
+                "metadata": {"name": format!("all-{count}")},
+                "spec": with_every_field(&version["schema"]["openAPIV3Schema"]["properties"]["spec"]),
+            });
+            repo.write(&format!("cluster/{count}.yaml"), object.to_string());
+        }
+    }
+    let report = repo.render(&["--offline"]);
+    let about_fields: Vec<_> = report.findings().iter().filter(|finding| finding["field"].is_string()).collect();
+    assert!(about_fields.is_empty() && count >= 8 && report.units().len() > 4, "{count}: {about_fields:#?}");
 }

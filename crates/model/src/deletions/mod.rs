@@ -81,6 +81,7 @@ pub fn keeps(pruner: UnitKind, marks: KeepMarks, occasion: Occasion) -> bool {
     match (pruner, occasion) {
         (UnitKind::Kustomization, _) => marks.flux,
         (UnitKind::HelmRelease, _) => marks.helm,
+        (UnitKind::ResourceSet, _) => marks.operator,
         (UnitKind::Application, Occasion::Prune) => marks.argo_prune,
         (UnitKind::Application, Occasion::Delete) => marks.argo_delete || marks.helm,
         _ => marks != KeepMarks::default(),

@@ -108,7 +108,7 @@ impl UnitKind {
     /// The controller that applies and prunes the objects of such a unit.
     pub fn controller(self) -> Option<EntryKind> {
         match self {
-            Self::Kustomization | Self::HelmRelease => Some(EntryKind::Flux),
+            Self::Kustomization | Self::HelmRelease | Self::ResourceSet => Some(EntryKind::Flux),
             Self::Application => Some(EntryKind::ArgoCd),
             Self::Workload | Self::Addon | Self::ApplicationSet => None,
         }

@@ -13,6 +13,9 @@ pub struct KeepMarks {
     pub helm: bool,
     /// Flux's `prune: disabled`, `reconcile: disabled` or `ssa: Ignore`.
     pub flux: bool,
+    /// flux-operator's `prune: disabled`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub operator: bool,
     /// Argo CD's `Prune=false` or `Prune=confirm`.
     pub argo_prune: bool,
     /// Argo CD's `Delete=false` or `Delete=confirm`.
@@ -34,6 +37,7 @@ impl KeepMarks {
         Self {
             helm: is("annotations", "helm.sh/resource-policy", "keep"),
             flux: [("prune", "disabled"), ("reconcile", "disabled"), ("ssa", "ignore")].into_iter().any(flux),
+            operator: ["annotations", "labels"].iter().any(|part| is(part, "fluxcd.controlplane.io/prune", "disabled")),
             argo_prune: forbids(options.split(','), "Prune"),
             argo_delete: forbids(options.split(','), "Delete"),
         }

@@ -117,7 +117,7 @@ proptest! {
         unit.content = unit.content.and_then(|content| if renders { Ok(content) } else { Err("no".into()) });
         let other = holding("workload/b".into(), is_held.then_some(0));
         let key = units([Some(0), None, None, None])[0].objects()[0].key();
-        let marks = KeepMarks { helm: is_marked, flux: is_marked, argo_prune: is_marked, argo_delete: is_marked };
+        let marks = KeepMarks { helm: is_marked, flux: is_marked, operator: is_marked, argo_prune: is_marked, argo_delete: is_marked };
         let before = Applied {
             id: &unit.id,
             parent: None,

@@ -1,6 +1,6 @@
 //! A chart with all its dependencies, copied to where helm may read it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use programs::{Programs, Scratch};
 use serde_json::Value;
 use sources::{ChartRequest, Fetcher, Files, Memo, Outcome, Tree, cache, digest_files, write_files};
 
+use super::capabilities::api_groups;
 use super::dependencies::{gather, metadata};
 use super::schema::has_external_refs;
 use crate::documents::{Document, Lines, json, manifests};
@@ -22,6 +23,8 @@ pub(crate) struct Chart {
     pub digest: String,
     /// Whether a schema of its values refers to another document, which helm would fetch or read.
     pub has_external_schema: bool,
+    /// Those that it may look for among the cluster's APIs.
+    pub api_groups: BTreeSet<String>,
     /// The user's names for those of its files that are the user's.
     pub originals: HashMap<PathBuf, PathBuf>,
 }
@@ -32,13 +35,14 @@ impl Chart {
         let scratch = Scratch::new("chart")?;
         let folder = scratch.path().join("chart");
         write_files(files, &folder)?;
-        let (name, version, originals) = Default::default();
-        let chart = Self { name, version, folder, digest: digest_files(files), has_external_schema: false, originals };
+        let (name, version, has_external_schema, api_groups, originals) = Default::default();
+        let digest = digest_files(files);
+        let chart = Self { name, version, folder, digest, has_external_schema, api_groups, originals };
         Ok((Arc::new(chart), scratch))
     }
 
     pub fn files(&self) -> Outcome<Files> {
-        Tree::foreign(&self.folder).and_then(|tree| tree.read_all(tree.root()))
+        Tree::foreign(&self.folder).and_then(|tree| tree.read_all(tree.root(), |_, _| true))
     }
 
     /// One of its YAML files, if it is the user's own.
@@ -68,7 +72,7 @@ impl ChartLoader {
             let originals = own.filter_map(|file| Some((file.clone(), tree.shown(&path.join(file))?))).collect();
             self.store(&files, originals).await
         };
-        self.loaded.once(format!("{path:?} {:?}", tree.shown(path)), Box::pin(load)).await
+        self.loaded.once(format!("{path:?} {:?} {}", tree.shown(path), tree.view()), Box::pin(load)).await
     }
 
     /// A chart of a repository or registry, or the same from `--charts`.
@@ -98,7 +102,7 @@ impl ChartLoader {
         self.store(&files, originals).await
     }
 
-    /// `chart` without the schemas of its values. The pinned Helm 3 has no flag to skip them.
+    /// `chart` without the schemas of its values. Kustomize cannot tell helm to skip them.
     pub async fn without_schemas(&self, chart: &Chart) -> Outcome<Arc<Chart>> {
         let copy = async {
             let mut files = chart.files()?;
@@ -115,6 +119,14 @@ impl ChartLoader {
         let (folder, digest) = cache::store(&self.programs, files, "chart").await?;
         let mut schemas = files.iter().filter(|(path, _)| path.ends_with("values.schema.json"));
         let has_external_schema = schemas.any(|(_, schema)| has_external_refs(schema));
-        Ok(Arc::new(Chart { name, version, folder, digest, has_external_schema, originals }))
+        Ok(Arc::new(Chart {
+            name,
+            version,
+            folder,
+            digest,
+            has_external_schema,
+            api_groups: api_groups(files),
+            originals,
+        }))
     }
 }

@@ -10,6 +10,7 @@ use sources::limits::check_size;
 use sources::paths::has_extension;
 use sources::{ChartRequest, Failure, Fetcher, Files, Located, Outcome, Tree, archive};
 
+use super::helmignore;
 use crate::documents::{Document, Lines, manifests};
 use crate::rule;
 
@@ -40,7 +41,9 @@ pub(super) fn gather<'a>(
     depth: usize,
 ) -> BoxFuture<'a, Outcome<Files>> {
     async move {
-        let mut files = if path.is_dir() { tree.read_all(path)? } else { archive::chart_files(&tree.read(path)?)? };
+        let mut files =
+            if path.is_dir() { helmignore::files(tree, path)? } else { archive::chart_files(&tree.read(path)?)? };
+        files.remove(Path::new(helmignore::FILE_NAME));
         unpack_subcharts(&mut files)?;
         let declared = if files.contains_key(Path::new("requirements.yaml")) { "requirements" } else { "Chart" };
         let file = PathBuf::from(format!("{declared}.yaml"));

@@ -1,7 +1,9 @@
 //! Helm charts as files. No program is run here.
 
+mod capabilities;
 mod chart;
 mod dependencies;
+mod helmignore;
 mod schema;
 
 pub(crate) use chart::{Chart, ChartLoader};

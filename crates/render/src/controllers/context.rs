@@ -7,9 +7,9 @@ use std::sync::Arc;
 use sources::paths::normalize;
 use sources::{Failure, Memo, Outcome, Revision, Tree, same_repository_key};
 
-use super::{FluxVersion, Index};
+use super::{FluxVersion, Index, Switches};
 use crate::rule;
-use crate::state::Renderer;
+use crate::state::{InstalledApis, Renderer};
 
 /// What is known of one entry point's cluster so far.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub(crate) struct Context {
     pub renderer: Arc<Renderer>,
     pub index: Index,
     pub flux: FluxVersion,
+    pub switches: Switches,
+    pub apis: InstalledApis,
     /// Whether a unit that could hold sources did not render.
     pub is_incomplete: bool,
     /// The entry point's file or folder.
@@ -30,9 +32,9 @@ pub(crate) struct Context {
 
 impl Context {
     pub fn new(renderer: &Arc<Renderer>, entry: &Path, flux: FluxVersion) -> Self {
-        let (index, assembled, own_repositories, own_revisions) = Default::default();
+        let (index, switches, apis, is_incomplete, assembled, own_repositories, own_revisions) = Default::default();
         let (renderer, entry) = (renderer.clone(), normalize(&renderer.project.root.join(entry)));
-        Self { renderer, index, flux, is_incomplete: false, entry, assembled, own_repositories, own_revisions }
+        Self { renderer, index, flux, switches, apis, is_incomplete, entry, assembled, own_repositories, own_revisions }
     }
 
     /// Whether `url` means this checkout.
@@ -45,13 +47,13 @@ impl Context {
     }
 
     /// The files of a git repository: this checkout, or a fetched one.
-    pub async fn repository(&self, url: &str, revision: &Revision) -> Outcome<Tree> {
+    pub async fn repository(&self, url: &str, revision: &Revision, submodules: bool) -> Outcome<Tree> {
         if self.is_own(url) {
             return Ok(self.renderer.checkout.clone());
         }
         let hint = "if this URL means this checkout, say so with --repository or in the project file";
         let explain = |finding: engine::Finding| if finding.is_error() { finding } else { finding.hint(hint) };
-        self.renderer.fetcher.git(url, revision).await.map_err(|failure| failure.map(explain))
+        self.renderer.fetcher.git(url, revision, submodules).await.map_err(|failure| failure.map(explain))
     }
 
     /// A path that this checkout lacks is no proof of a fault, if it was wanted from another branch or tag.

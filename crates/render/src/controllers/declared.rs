@@ -52,6 +52,7 @@ impl Declared {
     /// The rendering of its unit, which inherits what is secret or unknown in it.
     pub fn builder(&self, context: &Context) -> UnitBuilder {
         let mut builder = UnitBuilder::new(&context.renderer);
+        builder.installed_apis = context.apis.told_to(&self.id());
         builder.has_secrets = self.has_secrets;
         builder.has_placeholders = json::has_placeholder(self.spec());
         builder

@@ -5,7 +5,7 @@ use semver::Version;
 use serde_json::Value;
 use sources::versions;
 
-/// The minor version of Flux 2 that is assumed where nothing names one.
+/// The newest minor version of Flux 2 that is known here. It is assumed where nothing names one.
 const NEWEST: u64 = 9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,11 +23,12 @@ impl FluxVersion {
     /// A version, or the newest one of a range such as `2.x`.
     pub fn parse(text: &str) -> Option<Self> {
         if let Some(exact) = versions::parse(text).filter(|_| text.contains('.')) {
-            return Some(Self { minor: if exact.major < 2 { 0 } else { exact.minor.min(NEWEST) } });
+            return Some(Self { minor: if exact.major < 2 { 0 } else { exact.minor } });
         }
         let range = versions::Range::parse(text)?;
         let minor = (0..=NEWEST)
             .rev()
+            .chain(NEWEST..100)
             .find(|minor| [0, 99].iter().any(|patch| range.contains(&Version::new(2, *minor, *patch))));
         minor.map(|minor| Self { minor })
     }
@@ -46,15 +47,26 @@ impl FluxVersion {
         Self::parse(&version.scalar()?)
     }
 
+    /// Whether it may have fields that are not known here.
+    pub fn is_newer(self) -> bool {
+        self.minor > NEWEST
+    }
+
+    /// Whether an entry of a Kustomization's `images` adds to that of the kustomization file, and does not replace it.
+    pub fn merges_images(self) -> bool {
+        self.minor >= 9
+    }
+
     pub fn has_helm4(self) -> bool {
         self.minor >= 8
     }
 
+    /// Unless a feature gate says otherwise.
     pub fn refuses_undefined_variables(self) -> bool {
         self.minor >= 9
     }
 
     pub fn post_renders_hooks(self) -> bool {
-        self.minor >= 8
+        self.minor >= 9
     }
 }

@@ -26,7 +26,9 @@ impl Index {
         let (key, spec) = (object.key(), &object.value["spec"]);
         let made = |name: &Value| vec![("Secret", name.text().unwrap_or(&key.name).to_owned())];
         let names = match (key.group.as_str(), key.kind.as_str()) {
-            ("", "ConfigMap" | "Secret") | ("source.toolkit.fluxcd.io", _) => {
+            ("", "ConfigMap" | "Secret")
+            | ("source.toolkit.fluxcd.io", _)
+            | ("fluxcd.controlplane.io", "ResourceSetInputProvider") => {
                 vec![(key.kind.as_str(), key.name.clone())]
             }
             ("source.extensions.fluxcd.io", "ArtifactGenerator") => spec["artifacts"]

@@ -7,6 +7,7 @@ use serde_json::Value;
 pub(crate) enum Kind {
     Kustomization,
     HelmRelease,
+    ResourceSet,
     Application,
     ApplicationSet,
 }
@@ -16,6 +17,7 @@ impl Kind {
         match (object["apiVersion"].as_str()?.split_once('/')?.0, object["kind"].as_str()?) {
             ("kustomize.toolkit.fluxcd.io", "Kustomization") => Some(Self::Kustomization),
             ("helm.toolkit.fluxcd.io", "HelmRelease") => Some(Self::HelmRelease),
+            ("fluxcd.controlplane.io", "ResourceSet") => Some(Self::ResourceSet),
             ("argoproj.io", "Application") => Some(Self::Application),
             ("argoproj.io", "ApplicationSet") => Some(Self::ApplicationSet),
             _ => None,
@@ -27,6 +29,6 @@ impl Kind {
     }
 
     pub fn is_flux(self) -> bool {
-        matches!(self, Self::Kustomization | Self::HelmRelease)
+        matches!(self, Self::Kustomization | Self::HelmRelease | Self::ResourceSet)
     }
 }

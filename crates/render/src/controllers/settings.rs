@@ -18,7 +18,7 @@ pub(crate) fn settings(kind: Kind, declaration: &Value) -> ControllerSettings {
     let helm = if kind == Kind::HelmRelease { helm(declaration) } else { HelmSettings::default() };
     let check = |check: &Value| (check.text_at("/kind").to_owned(), check.text_at("/name").to_owned());
     let health_checks = match kind {
-        Kind::Kustomization if !spec["wait"].is_true() => {
+        Kind::Kustomization | Kind::ResourceSet if !spec["wait"].is_true() => {
             Some(spec["healthChecks"].items().iter().map(check).collect())
         }
         Kind::HelmRelease if !(helm.install.waits && helm.upgrade.waits) => Some(Vec::new()),
@@ -49,7 +49,7 @@ pub fn reads_secrets(declaration: &Value) -> bool {
     declaration["spec"]["decryption"].is_object() || value_secrets(&declaration["spec"]).next().is_some()
 }
 
-fn ignored(selector: &Value, pointers: &Value) -> IgnoredFields {
+pub(crate) fn ignored(selector: &Value, pointers: &Value) -> IgnoredFields {
     let wanted = |field: &str| selector[field].text().filter(|wanted| *wanted != "*").map(str::to_owned);
     IgnoredFields {
         selector: ["group", "kind", "namespace", "name"].map(wanted),
@@ -109,7 +109,11 @@ fn action(spec: &Value, name: &str) -> HelmAction {
 /// What is deleted of the unit that `declaration` stands for.
 pub(crate) fn pruning(kind: Kind, declaration: &Value) -> Pruning {
     let (metadata, spec) = (&declaration["metadata"], &declaration["spec"]);
-    let (mut pruning, suspended) = (Pruning::default(), kind.is_flux() && spec["suspend"].is_true());
+    let suspended = match kind {
+        Kind::ResourceSet => declaration.annotation(OPERATOR_RECONCILE).eq_ignore_ascii_case("disabled"),
+        _ => kind.is_flux() && spec["suspend"].is_true(),
+    };
+    let mut pruning = Pruning::default();
     let cascades = match kind {
         Kind::Kustomization => {
             pruning.prune = spec["prune"].is_true();
@@ -128,11 +132,14 @@ pub(crate) fn pruning(kind: Kind, declaration: &Value) -> Pruning {
             let mut finalizers = metadata["finalizers"].items().iter().filter_map(Fields::text);
             is_reconciled && finalizers.any(|name| name.starts_with(FINALIZER)) && !forbids(options(), "Delete")
         }
-        Kind::HelmRelease | Kind::ApplicationSet => true,
+        Kind::HelmRelease | Kind::ApplicationSet | Kind::ResourceSet => true,
     };
     let removal = Removal { cascades: cascades && !suspended, marks: KeepMarks::of(declaration), generator: None };
     Pruning { suspended, removal, ..pruning }
 }
+
+/// The annotation that switches off a ResourceSet, or one of its objects.
+pub(crate) const OPERATOR_RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
 
 /// With it, Argo CD deletes an Application's objects along with the Application.
 pub(crate) const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";

@@ -1,5 +1,7 @@
 //! From YAML text to objects.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::Path;
 
 use model::json::Fields;
@@ -19,6 +21,31 @@ pub(crate) fn as_text<'a>(bytes: &'a [u8], lines: &Lines) -> Outcome<&'a str> {
     yaml::as_text(bytes).map_err(|error| {
         Failure::broken(rule::YAML, error.message).hint("save the file as UTF-8").at(lines.at(error.line))
     })
+}
+
+/// `bytes` as UTF-8, if their first two say that they are UTF-16. Argo CD, helm and kubectl all read both.
+pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        _ => return bytes.into(),
+    };
+    let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16_lossy(&units).into_bytes().into()
+}
+
+/// Each key that a mapping below `node` has once more, with the path to it and its line.
+pub(crate) fn repeated_keys(node: &yaml::Node) -> Vec<(Vec<yaml::Segment>, usize)> {
+    let mut seen = HashSet::new();
+    let own = node.entries().iter().filter(|entry| !entry.merged && !seen.insert(&entry.key.text));
+    let mut found: Vec<_> = own.map(|entry| (vec![(&entry.key.text).into()], entry.line)).collect();
+    for (index, child) in node.children().enumerate() {
+        for (mut path, line) in repeated_keys(child) {
+            path.insert(0, node.entries().get(index).map_or(index.into(), |entry| (&entry.key.text).into()));
+            found.push((path, line));
+        }
+    }
+    found
 }
 
 fn parse(text: &str, lines: &Lines) -> Outcome<Vec<yaml::Node>> {

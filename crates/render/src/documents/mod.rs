@@ -2,6 +2,7 @@
 
 pub(crate) mod json;
 pub(crate) mod manifests;
+pub(crate) mod shape;
 mod trace;
 
 pub(crate) use trace::{Document, Lines, Place, agrees, align, existing, same_identity};

@@ -90,7 +90,7 @@ fn search(project: &Project) -> Outcome<Vec<EntryPoint>> {
     }
     for ((kind, folder), files) in loose {
         match kind {
-            EntryKind::Flux if kustomize::file_in(folder).is_none() => drop(found.insert((kind, folder.to_owned()))),
+            EntryKind::Flux if kustomize::file_in(&tree, folder).is_none() => found.extend([(kind, folder.to_owned())]),
             EntryKind::Flux => {}
             EntryKind::ArgoCd => found.extend(files.into_iter().map(|file| (kind, file.to_owned()))),
         }
@@ -102,8 +102,9 @@ fn search(project: &Project) -> Outcome<Vec<EntryPoint>> {
         found.extend(parents.map(|chart| (EntryKind::ArgoCd, chart.to_owned())));
     }
     // Flux takes all that lies below a folder without a kustomization file.
-    let takes_in =
-        |outer: &Path| found.contains(&(EntryKind::Flux, outer.to_owned())) && kustomize::file_in(outer).is_none();
+    let takes_in = |outer: &Path| {
+        found.contains(&(EntryKind::Flux, outer.to_owned())) && kustomize::file_in(&tree, outer).is_none()
+    };
     let outermost =
         found.iter().filter(|(_, path)| scan.synced.contains(path) || !path.ancestors().skip(1).any(takes_in));
     let named =
@@ -151,7 +152,7 @@ impl Scan {
             }
             scan.charts.extend(file.ends_with("Chart.yaml").then(|| file.clone()));
             let is_instance_values = text.contains("instance:") && text.contains("sync:");
-            let marks = ["toolkit.fluxcd.io/", "argoproj.io/", "FluxInstance"];
+            let marks = ["toolkit.fluxcd.io/", "argoproj.io/", "fluxcd.controlplane.io/"];
             if is_instance_values || marks.iter().any(|mark| text.contains(mark)) {
                 scan.add_declarations(tree, file, &text);
             }
@@ -231,7 +232,8 @@ fn declares_applications(tree: &Tree, chart: &Path) -> bool {
 
 /// Whether `document` is a declaration, and not a patch of one.
 fn is_whole(document: &Value) -> bool {
-    let keys = ["sourceRef", "chart", "chartRef", "destination", "generators"];
+    let keys =
+        ["sourceRef", "chart", "chartRef", "destination", "generators", "resources", "resourcesTemplate", "steps"];
     document.get("spec").is_none() || keys.iter().any(|key| document["spec"].get(key).is_some())
 }
 
@@ -248,7 +250,8 @@ fn paths_in(document: &Value) -> Vec<String> {
             ["values", "valuesObject", "patches", "elements"].iter().any(|key| at.contains(&(*key).into()));
         let copied = value["from"].text().and_then(|from| Some(from.split_once('/')?.1));
         for path in value["path"].text().into_iter().chain(copied).filter(|_| !is_setting) {
-            let fixed = glob::fixed_part(path);
+            let path = path.replace("<<", "*");
+            let fixed = glob::fixed_part(&path);
             paths.extend((!fixed.is_empty()).then(|| fixed.to_owned()));
             let components = value["components"].items().iter().filter_map(Fields::text);
             paths.extend(components.map(|component| format!("{fixed}/{component}")));

@@ -8,13 +8,13 @@ use model::{Applier, EntryKind, GitOps, Object, Unit};
 use project::ApplierKind;
 use serde_json::{Value, json};
 use sources::paths::{has_extension, normalize};
-use sources::{Located, Outcome, Tree, glob};
+use sources::{Located, Outcome, Packing, Tree, glob};
 
 use crate::controllers::{Context, FluxVersion, Kind, argocd, flux};
-use crate::documents::{Document, Place};
+use crate::documents::Place;
 use crate::state::{Finished, Renderer, UnitBuilder};
 use crate::tools::helm::Template;
-use crate::tools::kustomize::{self, Build};
+use crate::tools::kustomize::{self, Build, Caller};
 use crate::workload;
 
 pub(crate) struct Entry {
@@ -32,7 +32,8 @@ impl Entry {
         let real = renderer.project.root.join(&path);
         let is_yaml = |name: &Path, is_folder: bool| !is_folder && has_extension(name, &["yaml", "yml"]);
         let first_file = || renderer.checkout.files(&real, is_yaml).ok()?.into_iter().next();
-        let file = kustomize::file_in(&real).or_else(|| Some(first_file()?.real)).unwrap_or(real.clone());
+        let file =
+            kustomize::file_in(&renderer.checkout, &real).or_else(|| Some(first_file()?.real)).unwrap_or(real.clone());
         let location = Location::new(renderer.checkout.shown(&file).unwrap_or(file), 1);
         let unit = Unit::new(format!("workload/{name}").into(), location.clone(), applier(kind));
         let unit = Unit {
@@ -74,6 +75,7 @@ impl Entry {
     /// Its own objects, as somebody would apply them by hand to start the controller off.
     pub async fn render(&self, context: &Context) -> Result<Finished, Refusal> {
         let mut builder = UnitBuilder::new(&context.renderer);
+        builder.installed_apis = context.apis.told_to(&self.unit.id);
         let objects = self.objects(&mut builder, &context.renderer).await.at(|| self.place.here());
         builder.finish(self.unit.clone(), objects)
     }
@@ -82,12 +84,16 @@ impl Entry {
         let (tree, place) = (&renderer.checkout, self.place.clone());
         let real = tree.resolve(&renderer.project.root, &self.path)?;
         if self.kind == EntryKind::Flux && real.is_dir() {
-            Build { tree, folder: &real, place, edits: None, ignore: None, enable_helm: false }.objects(builder).await
+            let packed = renderer.packer.pack(tree, &self.path.to_string_lossy(), &Packing::default())?;
+            // A folder that Flux never gets is one that somebody applies by hand.
+            let tree = if packed.resolve(&real, ".").is_ok() { &packed } else { tree };
+            let caller = Caller::Flux { merges_images: false };
+            Build { tree, folder: &real, place, edits: None, caller }.objects(builder).await
         } else if real.join("Chart.yaml").is_file() {
             let chart = renderer.charts.load(tree, &real).await?;
             Template::new(builder, chart.clone(), &chart.name, &self.unit.namespace, place).render(builder).await
-        } else if real.is_dir() && kustomize::file_in(&real).is_none() {
-            argocd::read_directory(builder, tree, &real, &Document { value: json!({"recurse": true}), place }).await
+        } else if real.is_dir() && kustomize::file_in(tree, &real).is_none() {
+            argocd::read_root(builder, tree, &real, place).await
         } else {
             workload::of_path(builder, &self.path, place).await
         }

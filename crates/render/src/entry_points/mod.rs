@@ -2,6 +2,7 @@
 
 mod discover;
 mod entry;
+mod misspelt;
 mod order;
 mod walk;
 

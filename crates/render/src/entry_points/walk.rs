@@ -11,9 +11,9 @@ use sources::Failure;
 use system::log::in_step;
 use yaml::path;
 
-use super::{Entry, entry, order};
-use crate::controllers::{Context, Declared, FluxVersion, Kind, argocd, flux};
-use crate::state::{Finished, Renderer, UnitBuilder, in_parallel};
+use super::{Entry, entry, misspelt, order};
+use crate::controllers::{Context, Declared, FluxVersion, Kind, Switches, argocd, fields, flux};
+use crate::state::{Finished, InstalledApis, Renderer, UnitBuilder, in_parallel};
 use crate::{inputs, rule};
 
 /// Limits that end a chart which declares ever new Applications.
@@ -23,16 +23,27 @@ const MAX_DEPTH: usize = 20;
 /// All units of `entry`, parents first. Those of its own cluster have an empty `cluster`.
 pub(crate) async fn walk(
     renderer: Arc<Renderer>,
-    entry: Entry,
+    entry: Arc<Entry>,
     repositories: Arc<Vec<String>>,
+    apis: InstalledApis,
 ) -> Result<Vec<Finished>, Refusal> {
-    let mut walk = Walk::run(&renderer, &entry, &repositories, entry.flux_version).await?;
-    // The unit that installs Flux may come last of all.
-    if walk.is_outdated {
-        walk = Walk::run(&renderer, &entry, &repositories, Some(walk.context.flux)).await?;
+    let run = |flux: Option<FluxVersion>, switches| {
+        let mut context = Context::new(&renderer, &entry.path, flux.unwrap_or_default());
+        (context.switches, context.apis) = (switches, apis.clone());
+        repositories.iter().for_each(|url| context.add_own_url(url));
+        Walk::run(context, &entry, flux.is_some())
+    };
+    let mut walk = run(entry.flux_version, Switches::default()).await?;
+    // The unit that installs the controller may come last of all. Each setting is learnt only once, so this ends.
+    while walk.is_outdated {
+        walk = run(walk.knows_flux.then_some(walk.context.flux), walk.context.switches).await?;
     }
     order::assign_clusters(&mut walk.finished, &walk.context.index);
+    let at_home = walk.finished.iter().filter(|one| one.unit.cluster.is_empty());
+    let config = argocd::Config::among(at_home.flat_map(|one| one.unit.objects()));
     order::link(&mut walk.finished, &walk.dependencies, walk.context.is_incomplete);
+    walk.finished.iter_mut().for_each(|one| config.apply_to(one));
+    misspelt::report(&mut walk.finished, walk.context.flux);
     for Finished { unit, .. } in &mut walk.finished {
         if let Some(declaration) = &unit.declaration {
             let namespace = unit.id.namespace();
@@ -52,7 +63,7 @@ struct Walk<'a> {
     seen: HashMap<UnitId, (Object, Option<String>)>,
     dependencies: order::Dependencies,
     knows_flux: bool,
-    /// Whether units were rendered for another Flux than the repository turned out to install.
+    /// Whether units were rendered for another version or other switches than the repository turned out to set.
     is_outdated: bool,
 }
 
@@ -62,14 +73,8 @@ enum Step {
 }
 
 impl<'a> Walk<'a> {
-    async fn run(
-        renderer: &Arc<Renderer>,
-        entry: &'a Entry,
-        repositories: &[String],
-        flux: Option<FluxVersion>,
-    ) -> Result<Self, Refusal> {
-        let mut context = Context::new(renderer, &entry.path, flux.unwrap_or_default());
-        repositories.iter().for_each(|url| context.add_own_url(url));
+    async fn run(context: Context, entry: &'a Entry, knows_flux: bool) -> Result<Self, Refusal> {
+        let (renderer, mut context) = (context.renderer.clone(), context);
         let mut top = entry.render(&context).await?;
         for live in renderer.options.live_objects.iter().flatten() {
             let object = Object::new(live.clone(), top.unit.location.clone());
@@ -83,7 +88,7 @@ impl<'a> Walk<'a> {
             positions: HashMap::new(),
             seen: HashMap::new(),
             dependencies: HashMap::new(),
-            knows_flux: flux.is_some(),
+            knows_flux,
             is_outdated: false,
         };
         walk.learn(&top);
@@ -131,6 +136,7 @@ impl<'a> Walk<'a> {
             match declared.kind {
                 Kind::ApplicationSet => (u8::from(argocd::lists_clusters(declared.spec())), false, false),
                 Kind::Application => (0, false, false),
+                Kind::ResourceSet => (u8::from(flux::reads_other_objects(declared)), false, false),
                 _ if flux::awaits_source(declared, index) => (3, is_release, is_blocked()),
                 _ if flux::awaits_values(declared, index) => (2, is_release, is_blocked()),
                 _ => (0, false, false),
@@ -163,9 +169,10 @@ impl<'a> Walk<'a> {
                 self.context.index.add(&source, &unit.namespace, || false);
             }
             if let Some(version) = FluxVersion::installed_by(&object.value).filter(|_| !self.knows_flux) {
-                self.is_outdated = version != self.context.flux && !self.finished.is_empty();
+                self.is_outdated |= version != self.context.flux && !self.finished.is_empty();
                 (self.context.flux, self.knows_flux) = (version, true);
             }
+            self.is_outdated |= self.context.switches.learn(&object.value) && !self.finished.is_empty();
         }
     }
 
@@ -248,10 +255,14 @@ async fn step(context: Arc<Context>, declared: Declared) -> Result<Step, Refusal
     let fail = |failure| {
         UnitBuilder::new(&context.renderer).finish(declared.unit(argocd::applier(ApplierKind::Client)), Err(failure))
     };
+    if let Err(failure) = fields::require_checked(&declared.object) {
+        return Ok(Step::Unit(Box::new(fail(failure)?)));
+    }
     let finished = match declared.kind {
         _ if !declared.spec().is_object() => fail(Failure::invalid(format!("this {:?} has no `spec`", declared.kind))),
         Kind::Kustomization => flux::render_kustomization(&context, &declared).await,
         Kind::HelmRelease => flux::render_release(&context, &declared).await,
+        Kind::ResourceSet => flux::render_resource_set(&context, &declared).await,
         Kind::Application => argocd::render_application(&context, &declared).await,
         Kind::ApplicationSet => match argocd::generate(&context, &declared).await {
             Ok((applications, findings)) => return Ok(Step::Generated(declared.into(), applications, findings)),

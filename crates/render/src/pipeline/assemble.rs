@@ -41,23 +41,35 @@ pub(super) fn targets(renderer: &Renderer, roots: &[Root]) -> Vec<TargetCluster>
     roots.iter().map(target).collect()
 }
 
-pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: Vec<TargetCluster>, network: &Network) -> Rendered {
-    let (mut rendered, mut taken) = (Rendered::default(), HashSet::new());
-    let mut below = HashMap::<_, Vec<UnitId>>::new();
-    for (tree, target) in trees.into_iter().zip(targets) {
-        let top = tree.first().map(|top| top.unit.id.clone());
-        let cluster_of =
-            |unit: &Unit, target: &str| if unit.cluster.is_empty() { target.to_owned() } else { unit.cluster.clone() };
-        let collides =
-            tree.iter().any(|one| taken.contains(&(cluster_of(&one.unit, &target.name), one.unit.id.clone())));
-        let gitops = tree.first().and_then(|top| top.unit.gitops);
-        for Finished { mut unit, findings } in tree {
-            (unit.gitops, unit.brings_network) = (gitops, matches!(network, Network::Unit(id) if **id == *unit.id));
-            unit.cluster = match collides {
+/// The cluster of each unit of each tree.
+pub(super) fn clusters(trees: &[Vec<Finished>], targets: &[TargetCluster]) -> Vec<Vec<String>> {
+    let mut taken = HashSet::new();
+    let of_tree = |(tree, target): (&Vec<Finished>, &TargetCluster)| {
+        let wanted = |unit: &Unit| if unit.cluster.is_empty() { target.name.clone() } else { unit.cluster.clone() };
+        let collides = tree.iter().any(|one| taken.contains(&(wanted(&one.unit), one.unit.id.clone())));
+        let of_unit = |Finished { unit, .. }: &Finished| {
+            let cluster = match collides {
                 true if !unit.cluster.is_empty() => format!("{}/{}", target.otherwise, unit.cluster),
                 true => target.otherwise.clone(),
-                false => cluster_of(&unit, &target.name),
+                false => wanted(unit),
             };
+            taken.insert((cluster.clone(), unit.id.clone()));
+            cluster
+        };
+        tree.iter().map(of_unit).collect()
+    };
+    trees.iter().zip(targets).map(of_tree).collect()
+}
+
+pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: &[TargetCluster], network: &Network) -> Rendered {
+    let (mut rendered, mut taken) = (Rendered::default(), HashSet::new());
+    let mut below = HashMap::<_, Vec<UnitId>>::new();
+    for (clusters, tree) in clusters(&trees, targets).into_iter().zip(trees) {
+        let top = tree.first().map(|top| top.unit.id.clone());
+        let gitops = tree.first().and_then(|top| top.unit.gitops);
+        for (Finished { mut unit, findings, .. }, cluster) in tree.into_iter().zip(clusters) {
+            (unit.gitops, unit.brings_network) = (gitops, matches!(network, Network::Unit(id) if **id == *unit.id));
+            unit.cluster = cluster;
             taken.insert((unit.cluster.clone(), unit.id.clone()));
             below.entry(top.clone()).or_default().push(unit.id.clone());
             let own =

@@ -13,9 +13,9 @@ use programs::Programs;
 use project::Project;
 use sources::{LockMode, cache, remotes};
 
-use crate::state::{Options, Renderer, in_parallel};
+use crate::state::{Finished, InstalledApis, Options, Renderer, in_parallel};
 pub use assemble::Rendered;
-use assemble::{assemble, targets};
+use assemble::{TargetCluster, assemble, clusters, targets};
 use roots::{Root, roots};
 
 /// Renders every unit of `project`, in parallel. A broken unit is a finding, and the rest still render.
@@ -42,9 +42,26 @@ async fn render_once(project: &Project, programs: &Programs, options: &Options) 
         repositories.extend(remotes(project).await);
     }
     let (targets, repositories) = (targets(&renderer, &roots), Arc::new(repositories));
-    let trees = in_parallel(roots.into_iter().map(|root| root.render(renderer.clone(), repositories.clone()))).await?;
-    let rendered = assemble(trees, targets, &project.spec.network());
+    let render = |root: &Root, apis| root.clone().render(renderer.clone(), repositories.clone(), apis);
+    let mut trees = in_parallel(roots.iter().map(|root| render(root, InstalledApis::default()))).await?;
+    if options.api_versions.is_empty() {
+        let told = installed_apis(&trees, &targets).into_iter().enumerate();
+        let told: Vec<_> =
+            told.filter(|(at, apis)| !apis.is_empty() && !matches!(roots[*at], Root::Addon(_))).collect();
+        let again = in_parallel(told.iter().map(|(at, apis)| render(&roots[*at], apis.clone()))).await?;
+        told.into_iter().zip(again).for_each(|((at, _), tree)| trees[at] = tree);
+    }
+    let rendered = assemble(trees, &targets, &project.spec.network());
     renderer.fetcher.save_lock(options.entries.is_empty() && rendered.units.iter().all(|unit| unit.content.is_ok()))?;
     cache::expire(programs);
     Ok((rendered, std::mem::take(&mut renderer.with_secrets.lock().unwrap_or_else(PoisonError::into_inner))))
+}
+
+/// What the charts of each tree would have rendered otherwise, had they known of it.
+fn installed_apis(trees: &[Vec<Finished>], targets: &[TargetCluster]) -> Vec<InstalledApis> {
+    let clusters = clusters(trees, targets);
+    let asking = trees.iter().zip(&clusters).map(|(tree, clusters)| {
+        tree.iter().zip(clusters).map(|(one, cluster)| (&one.unit, cluster.as_str(), &one.asks.api_groups)).collect()
+    });
+    InstalledApis::of_roots(&Vec::from_iter(asking))
 }

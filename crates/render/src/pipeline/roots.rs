@@ -12,14 +12,15 @@ use system::log::in_step;
 use crate::controllers::settings::generator;
 use crate::documents::manifests;
 use crate::entry_points::{self, Entry};
-use crate::state::{Finished, Renderer};
+use crate::state::{Finished, InstalledApis, Renderer};
 use crate::{addons, inputs, workload};
 
 /// A unit that no other declares.
+#[derive(Clone)]
 pub(super) enum Root {
     Addon(&'static str),
     Workload(String),
-    Entry(Box<Entry>),
+    Entry(Arc<Entry>),
     /// An `--entry` with neither Flux nor Argo CD in it, and its name.
     Manifests(PathBuf, String),
 }
@@ -29,6 +30,7 @@ impl Root {
         self,
         renderer: Arc<Renderer>,
         repositories: Arc<Vec<String>>,
+        apis: InstalledApis,
     ) -> Result<Vec<Finished>, Refusal> {
         let inputs = match &self {
             Self::Addon(name) => inputs::of_entry(&renderer.project, "addons", name),
@@ -38,9 +40,11 @@ impl Root {
         };
         let mut tree = match self {
             Self::Addon(name) => in_step(&format!("addon/{name}"), addons::render(renderer, name)).await?,
-            Self::Workload(name) => vec![in_step(&format!("workload/{name}"), workload::render(renderer, name)).await?],
+            Self::Workload(name) => {
+                vec![in_step(&format!("workload/{name}"), workload::render(renderer, name, apis)).await?]
+            }
             Self::Manifests(path, name) => vec![workload::render_bare(renderer, path, name).await?],
-            Self::Entry(entry) => entry_points::walk(renderer, *entry, repositories).await?,
+            Self::Entry(entry) => entry_points::walk(renderer, entry, repositories, apis).await?,
         };
         for Finished { unit, .. } in &mut tree {
             let objects = unit.objects().iter().filter(|object| !object.hook);

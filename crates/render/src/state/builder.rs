@@ -1,5 +1,6 @@
 //! What rendering one unit gathers.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, PoisonError};
 
 use engine::{Finding, Location, Refusal};
@@ -24,6 +25,9 @@ pub(crate) struct UnitBuilder {
     pub has_secrets: bool,
     pub charts: Vec<ChartRender>,
     pub release: Option<Release>,
+    /// Those that its charts ask about and other units install.
+    pub installed_apis: Vec<String>,
+    pub asks: Asks,
     /// For the manifests and values files that it reads.
     pub reading: Budget,
     content: Budget,
@@ -32,10 +36,22 @@ pub(crate) struct UnitBuilder {
     inputs: Vec<String>,
 }
 
+/// What a unit wants of its cluster, which is known only once the other units are rendered.
+#[derive(Default)]
+pub(crate) struct Asks {
+    /// The groups that its charts look for among the cluster's APIs.
+    pub api_groups: BTreeSet<String>,
+    /// Where its Kustomize build first renders a chart.
+    pub helm_in_kustomize: Option<Location>,
+    /// Where a kustomization first names a file outside its own folder.
+    pub file_outside: Option<Location>,
+}
+
 /// A unit that is rendered, or is known not to render, with what was found on the way.
 pub(crate) struct Finished {
     pub unit: Unit,
     pub findings: Vec<Finding>,
+    pub asks: Asks,
 }
 
 impl UnitBuilder {
@@ -46,6 +62,8 @@ impl UnitBuilder {
             has_secrets: false,
             charts: Vec::new(),
             release: None,
+            installed_apis: Vec::new(),
+            asks: Asks::default(),
             reading: Budget::new("what this unit reads", MAX_TOTAL_BYTES),
             content: Budget::new("what this unit renders", MAX_CONTENT_BYTES),
             objects: 0,
@@ -101,7 +119,7 @@ impl UnitBuilder {
             Err(Failure::Host(refusal)) => return Err(refusal),
             Err(Failure::Unit(finding)) => Err(findings.push_mut(*finding).message.clone()),
         };
-        Ok(Finished { unit, findings })
+        Ok(Finished { unit, findings, asks: self.asks })
     }
 }
 

@@ -1,9 +1,11 @@
 //! The state of one run, and of one unit while it renders.
 
+mod apis;
 mod builder;
 mod options;
 mod renderer;
 
+pub(crate) use apis::InstalledApis;
 pub(crate) use builder::{Finished, UnitBuilder};
 pub use options::Options;
 pub(crate) use renderer::{Renderer, in_parallel};

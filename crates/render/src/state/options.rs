@@ -19,7 +19,8 @@ pub struct Options {
     pub show_secrets: bool,
     /// The server's version. By default, the project's.
     pub kubernetes_version: Option<semver::Version>,
-    /// What the server serves, as `group/version` and `group/version/Kind`. By default, the built-in APIs.
+    /// What the server serves, as `group/version` and `group/version/Kind`. By default, the built-in APIs and
+    /// those that the units install.
     pub api_versions: Vec<String>,
     /// ConfigMaps and Secrets of a live cluster, for those that the repository lacks. With this, nothing is cached.
     pub live_objects: Option<Vec<serde_json::Value>>,

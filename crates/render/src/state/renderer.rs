@@ -10,7 +10,7 @@ use programs::Programs;
 use project::Project;
 use semver::Version;
 use serde_json::Value;
-use sources::{Fetcher, Tree};
+use sources::{Fetcher, Packer, Tree};
 
 use super::Options;
 use crate::charts::ChartLoader;
@@ -21,6 +21,7 @@ pub(crate) struct Renderer {
     pub options: Options,
     pub checkout: Tree,
     pub fetcher: Arc<Fetcher>,
+    pub packer: Packer,
     pub charts: ChartLoader,
     pub decrypted: DecryptedValues,
     /// The ids of the units that secrets have gone into.
@@ -38,6 +39,7 @@ impl Renderer {
             checkout: Tree::checkout(project),
             charts: ChartLoader::new(fetcher.clone(), programs),
             fetcher,
+            packer: Packer::default(),
             decrypted: DecryptedValues::default(),
             with_secrets: Mutex::default(),
         })

@@ -19,7 +19,8 @@ pub(crate) async fn read_text(
     named_at: &Place,
 ) -> Outcome<(String, Lines)> {
     let lines = Lines::of(tree, file, named_at);
-    let bytes = sops::decrypt(builder, tree.read(file).at(|| named_at.here())?, file, &lines).await?;
+    let bytes = manifests::from_utf16(&tree.read(file).at(|| named_at.here())?).into_owned();
+    let bytes = sops::decrypt(builder, bytes, file, &lines).await?;
     builder.reading.spend(bytes.len()).at(|| named_at.here())?;
     Ok((manifests::as_text(&bytes, &lines)?.to_owned(), lines))
 }

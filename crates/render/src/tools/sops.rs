@@ -17,7 +17,7 @@ use crate::documents::{Lines, Place, json, manifests};
 use crate::rule;
 use crate::state::UnitBuilder;
 
-const CIPHERTEXT: &str = "ENC[AES256_GCM,";
+pub(crate) const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
 /// The shapes of a SOPS file, by the names that the program has for them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -12,12 +12,10 @@ use project::Project;
 use tokio::sync::Semaphore;
 
 use super::http;
-use crate::limits::{MAX_FILES, too_large, too_many_files};
 use crate::lock::{Pin, is_digest};
 use crate::{Failure, Outcome, rule, versions};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
-const MAX_BYTES: usize = 1 << 30;
 
 /// Servers limit connections too: sshd begins to drop them at ten that have not logged in.
 static SLOTS: Semaphore = Semaphore::const_new(http::PARALLEL);
@@ -79,7 +77,7 @@ pub(crate) fn check_url(url: &str, revision: &Revision, trust: bool) -> Outcome<
     Ok(())
 }
 
-fn git(folder: &Path) -> Outcome<Command> {
+pub(super) fn git(folder: &Path) -> Outcome<Command> {
     if programs::find_on_path("git").is_none() {
         let hint = "install it with your package manager";
         return Err(Failure::Host(Refusal::new("missing-program", "git is not installed", hint)));
@@ -105,7 +103,7 @@ fn with_login(call: Command, url: &str) -> Command {
 }
 
 /// Runs `call` on the repository at `url`, with `rest` after it.
-async fn ask(call: Command, url: &str, rest: &[&str]) -> Outcome<String> {
+pub(super) async fn ask(call: Command, url: &str, rest: &[&str]) -> Outcome<String> {
     let call = with_login(call, url).args(["--", &http::shown(url)]).args(rest);
     let cannot = |cause: String| {
         Failure::unknown(format!("cannot fetch {}: {}", http::shown(url), cause.replace(url, &http::shown(url))))
@@ -145,37 +143,6 @@ pub(crate) async fn resolve(url: &str, revision: &Revision) -> Outcome<Pin> {
     let tags = references.iter().filter_map(|(_, name)| name.strip_prefix("refs/tags/"));
     let tag = versions::choose(&text, tags, &http::shown(url))?;
     Ok(Pin { version: Some(tag.to_owned()), digest: commit_of(&format!("refs/tags/{tag}")).unwrap_or_default() })
-}
-
-/// Writes the files of `commit` into `folder`, as they are stored.
-pub(crate) async fn export(url: &str, revision: &Revision, commit: &str, folder: &Path) -> Outcome<()> {
-    let scratch = Scratch::new("git")?;
-    let in_scratch = || Ok::<_, Failure>(git(scratch.path())?.env("GIT_DIR", scratch.path()));
-    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-    in_scratch()?.args(["init", "--quiet", "--bare", "--template=", format]).run().await?;
-    // The repository's own attributes could name a filter program.
-    fs_err::create_dir_all(scratch.path().join("info"))?;
-    fs_err::write(scratch.path().join("info/attributes"), "* -filter -text -ident -working-tree-encoding\n")?;
-    let fetch = || Ok::<_, Failure>(in_scratch()?.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]));
-    if ask(fetch()?.arg("--depth=1"), url, &[commit]).await.is_err() {
-        // Not every server hands out a single commit.
-        ask(fetch()?, url, &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]).await?;
-    }
-    let listing = in_scratch()?.args(["ls-tree", "-r", "--long", commit]).output_limit(64 << 20).output().await?;
-    if !listing.success() {
-        let message = format!("{} has no commit {commit} for {revision}", http::shown(url));
-        return Err(Failure::broken(rule::MISSING_SOURCE, message));
-    }
-    let sizes = listing.stdout.lines().filter_map(|line| line.split_whitespace().nth(3)?.parse::<usize>().ok());
-    if sizes.clone().count() > MAX_FILES {
-        return Err(too_many_files(&http::shown(url)));
-    }
-    if sizes.sum::<usize>() > MAX_BYTES {
-        return Err(too_large(&http::shown(url), MAX_BYTES));
-    }
-    let check_out = ["-c", "core.hooksPath=/dev/null", "read-tree", "--reset", "-u", commit];
-    in_scratch()?.env("GIT_WORK_TREE", folder).args(check_out).run().await?;
-    Ok(())
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The protocols, each with the user's own credentials.
 
 mod credentials;
+pub(crate) mod export;
 pub(crate) mod git;
 pub(crate) mod helm_repository;
 pub(crate) mod http;

@@ -146,7 +146,7 @@ async fn render_source(builder: &mut UnitBuilder, mut source: Source<'_>) -> Out
     }
     source.apply_overrides(builder, &tree, &folder).await?;
     let named: Vec<_> = TOOLS.into_iter().filter(|tool| names_tool(&source.own.value, tool)).collect();
-    let has_kustomization = file_in(&folder).is_some();
+    let has_kustomization = file_in(&tree, &folder).is_some();
     match named[..] {
         [first, second, ..] => {
             Err(source.own.get(second).invalid(format!("a source cannot have both `{first}` and `{second}`")))
@@ -160,11 +160,12 @@ async fn render_source(builder: &mut UnitBuilder, mut source: Source<'_>) -> Out
             }
             builder
                 .assume(format!("{name} is assumed to run `kustomize build --enable-helm`"), at.of(&path!["plugin"]));
-            kustomize::render(builder, &source, &tree, &folder).await.map_err(|failure| {
-                match failure.is(rule::MISSING_FILE) && folder.join("Chart.yaml").is_file() {
-                    true => failure.into_warning("the plugin may write it from the chart beside it"),
-                    false => failure,
-                }
+            let objects = kustomize::render(builder, &source, &tree, &folder).await;
+            // A plugin has options of its own.
+            (builder.asks.helm_in_kustomize, builder.asks.file_outside) = (None, None);
+            objects.map_err(|failure| match failure.is(rule::MISSING_FILE) && folder.join("Chart.yaml").is_file() {
+                true => failure.into_warning("the plugin may write it from the chart beside it"),
+                false => failure,
             })
         }
         ["kustomize"] if !has_kustomization => {

@@ -12,11 +12,12 @@ use sources::{Failure, Located, Outcome};
 use yaml::path;
 
 use super::generators::{Generators, check_count};
-use super::template::{MISSING, Templates};
+use super::template::Templates;
 use crate::controllers::settings::FINALIZER;
 use crate::controllers::{Context, Declared};
 use crate::documents::{Document, Lines, json, manifests};
 use crate::rule;
+use crate::tools::go_template::MISSING;
 
 /// The Applications that `set` makes, and warnings about them.
 pub(crate) async fn generate(context: &Context, set: &Declared) -> Outcome<(Vec<Object>, Vec<Finding>)> {
@@ -57,17 +58,15 @@ async fn applications(set: &Declared, templates: &Templates<'_>, generators: &Ge
         let patch = spec.get("templatePatch");
         let patches = templates.fill(&patch.value, &parameters).await.at(|| patch.place.here())?;
         for (mut filled, text) in filled.into_iter().zip(patches) {
+            let is_preserved = spec.value["syncPolicy"]["preserveResourcesOnDeletion"].is_true();
+            if !is_preserved && filled["metadata"]["finalizers"].items().is_empty() {
+                *json::make(&mut filled, &path!["metadata", "finalizers"]) = json!([FINALIZER]);
+            }
             if let Some(text) = text.text() {
-                let project = filled["spec"]["project"].clone();
-                json::merge(&mut filled, &manifests::mapping(text, &Lines::Elsewhere(patch.place.clone()))?.value);
-                *json::make(&mut filled, &path!["spec", "project"]) = project;
+                apply_patch(&mut filled, manifests::mapping(text, &Lines::Elsewhere(patch.place.clone()))?.value);
             }
             let mut value = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": filled["metadata"], "spec": filled["spec"]});
             *json::make(&mut value, &path!["metadata", "namespace"]) = set.namespace.clone().into();
-            let is_preserved = spec.value["syncPolicy"]["preserveResourcesOnDeletion"].is_true();
-            if !is_preserved && value["metadata"]["finalizers"].items().is_empty() {
-                *json::make(&mut value, &path!["metadata", "finalizers"]) = json!([FINALIZER]);
-            }
             let at_name = || common.place.of(&path!["metadata", "name"]);
             manifests::require_object(&value).at(at_name)?;
             let name = value["metadata"]["name"].scalar().unwrap_or_default();
@@ -75,6 +74,10 @@ async fn applications(set: &Declared, templates: &Templates<'_>, generators: &Ge
                 return Err(Failure::broken(rule::VARIABLE, format!("no generator fills in the name `{name}`"))
                     .hint("`{{ .name }}` needs `goTemplate: true`")
                     .at(at_name()));
+            }
+            if !regex!(r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$").is_match(&name) {
+                let failure = Failure::invalid(format!("`{name}` cannot be the name of an Application"));
+                return Err(failure.hint("use lower-case letters, digits, hyphens and dots").at(at_name()));
             }
             if !names.insert(name.clone()) {
                 return Err(Failure::broken(rule::DUPLICATE, format!("this makes two Applications called `{name}`"))
@@ -88,6 +91,17 @@ async fn applications(set: &Declared, templates: &Templates<'_>, generators: &Ge
         }
     }
     Ok(applications)
+}
+
+/// A `templatePatch`: null removes, and lists other than the finalizers are replaced. The project stays.
+fn apply_patch(application: &mut Value, mut patch: Value) {
+    let finalizers = path!["metadata", "finalizers"];
+    if let Some(Value::Array(added)) = model::json::at_mut(&mut patch, &finalizers) {
+        let own = application["metadata"]["finalizers"].items().iter();
+        added.extend(own.filter(|one| !added.contains(one)).cloned().collect::<Vec<_>>());
+    }
+    json::remove(&mut patch, &path!["spec", "project"]);
+    json_patch::merge(application, &patch);
 }
 
 /// A generator's template has to spell out fields that it leaves to the common one.

@@ -14,7 +14,7 @@ pub(super) struct Cluster {
     pub name: String,
     pub server: String,
     pub project: String,
-    /// Of its Secret: `labels` and `annotations`.
+    /// Of its Secret, if it has one: `labels` and `annotations`.
     pub metadata: Value,
 }
 
@@ -36,6 +36,7 @@ impl Clusters {
         let cluster = |secret: &Value| {
             let decoded = |key: &str| String::from_utf8(BASE64.decode(secret["data"][key].text()?).ok()?).ok();
             let field = |key: &str| secret["stringData"][key].scalar().or_else(|| decoded(key)).unwrap_or_default();
+            // One that is applied has annotations, whatever its manifest says.
             let part = |key: &str| secret["metadata"].get(key).cloned().unwrap_or_else(|| json!({}));
             let metadata = json!({"labels": part("labels"), "annotations": part("annotations")});
             Cluster { name: field("name"), server: field("server"), project: field("project"), metadata }
@@ -50,7 +51,7 @@ impl Clusters {
             name: OWN_NAME.to_owned(),
             server: OWN_SERVER.to_owned(),
             project: String::new(),
-            metadata: json!({"labels": {}, "annotations": {}}),
+            metadata: Value::Null,
         })
     }
 

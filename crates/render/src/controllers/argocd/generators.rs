@@ -12,9 +12,10 @@ use sources::{Failure, Located, Outcome};
 use yaml::path;
 
 use super::clusters::Clusters;
-use super::selection::{matching, selects};
+use super::selection::matching;
 use super::template::{Templates, flatten, normalize_name};
 use crate::controllers::Context;
+use crate::controllers::selector::selects;
 use crate::documents::json::{self, weight};
 use crate::documents::{Document, Lines, manifests};
 use crate::rule;
@@ -87,8 +88,19 @@ impl<'a> Generators<'a> {
     fn list(&self, settings: &Document) -> Outcome<Vec<Value>> {
         let text = settings.get("elementsYaml");
         let more = manifests::documents(text.value.text().unwrap_or_default(), &text.inner_lines())?;
-        let elements = settings.value["elements"].items().iter().chain(more.iter().flat_map(|list| list.value.items()));
-        Ok(elements.map(|element| self.shaped(element.clone())).collect())
+        let mut sets = Vec::new();
+        for element in settings.get("elements").items() {
+            require_mapping(&element)?;
+            if !self.templates.is_go {
+                require_texts(&element)?;
+            }
+            sets.push(self.shaped(element.value));
+        }
+        // These are taken as they are, so that the older style finds only what is text and not nested.
+        if let Some(list) = more.first() {
+            sets.extend(parameter_sets(list, false)?);
+        }
+        Ok(sets)
     }
 
     async fn git(&self, settings: &Document) -> Outcome<Vec<Value>> {
@@ -98,21 +110,23 @@ impl<'a> Generators<'a> {
             .at(|| settings.place.of(&path!["repoURL"]))?;
         let wants_folders = !settings.value["directories"].items().is_empty();
         let mut sets = Vec::new();
-        for (name, found) in
-            matching(&tree, &settings.value[if wants_folders { "directories" } else { "files" }], wants_folders)?
-        {
+        let entries = &settings.value[if wants_folders { "directories" } else { "files" }];
+        if entries.items().is_empty() {
+            return Err(Failure::invalid("a git generator needs `directories` or `files`"));
+        }
+        for (name, found) in matching(&tree, entries, wants_folders, &self.context.switches)? {
             let mut contents = vec![json!({})];
             if !wants_folders {
                 let lines = Lines::of(&tree, &found.real, &settings.place);
                 let documents = manifests::documents(manifests::as_text(&tree.read(&found.real)?, &lines)?, &lines)?;
-                if let Some(first) = documents.into_iter().next() {
-                    contents = first.value.as_array().cloned().unwrap_or_else(|| vec![first.value]);
+                if let Some(first) = documents.first() {
+                    contents = parameter_sets(first, true)?;
                 }
             }
             let place = self.path_parameters(&name, !wants_folders, settings.value["pathParamPrefix"].text());
             for content in contents {
                 let mut set = self.shaped(content);
-                json::merge(&mut set, &place);
+                replace_keys(&mut set, &place);
                 self.templates.budget.spend(weight(&set))?;
                 sets.push(set);
             }
@@ -147,10 +161,14 @@ impl<'a> Generators<'a> {
             .iter()
             .chain(clusters.with_secrets.iter().filter(|cluster| selects(selector, &cluster.metadata["labels"])));
         let sets = chosen.map(|cluster| {
-            self.shaped(json!({
+            let mut set = json!({
                 "name": cluster.name, "nameNormalized": normalize_name(&cluster.name),
-                "server": cluster.server, "project": cluster.project, "metadata": cluster.metadata,
-            }))
+                "server": cluster.server, "project": cluster.project,
+            });
+            if cluster.metadata.is_object() {
+                set["metadata"] = cluster.metadata.clone();
+            }
+            self.shaped(set)
         });
         let sets = self.with_values(sets.collect(), &settings.get("values")).await?;
         if clusters.with_secrets.is_empty() {
@@ -166,7 +184,7 @@ impl<'a> Generators<'a> {
         if values.value.is_object() {
             let filled = self.templates.fill(&values.value, &sets).await.at(|| values.place.here())?;
             for (set, values) in sets.iter_mut().zip(filled) {
-                json::merge(set, &self.shaped(json!({"values": values})));
+                replace_keys(set, &self.shaped(json!({"values": values})));
             }
         }
         Ok(sets)
@@ -192,6 +210,11 @@ impl<'a> Generators<'a> {
             check_count(sets.len() + known[&key].len())?;
             for column in &known[&key] {
                 self.templates.budget.spend(weight(row) + weight(column))?;
+                let differs = |(key, value): &(&String, &Value)| row.get(key).is_some_and(|other| other != *value);
+                if let Some((key, _)) = column.entries().find(differs).filter(|_| !self.templates.is_go) {
+                    let failure = Failure::invalid(format!("both generators give `{key}`, with different values"));
+                    return Err(failure.hint("rename one, or give a git generator a `pathParamPrefix`"));
+                }
                 json::merge(sets.push_mut(column.clone()), row);
             }
         }
@@ -207,8 +230,8 @@ impl<'a> Generators<'a> {
             return Err(Failure::invalid("a merge takes `mergeKeys` and at least two generators"));
         }
         let identity = |set: &Value| {
-            let flat = flatten(set);
-            json!(keys.iter().map(|key| &flat[key.text().unwrap_or_default()]).collect::<Vec<_>>()).to_string()
+            // With Go templates, a dotted key reaches nothing that is nested.
+            json!(keys.iter().map(|key| &set[key.text().unwrap_or_default()]).collect::<Vec<_>>()).to_string()
         };
         let (mut sets, mut positions) = (Vec::new(), HashMap::new());
         for (number, child) in children.iter().enumerate() {
@@ -227,4 +250,38 @@ impl<'a> Generators<'a> {
         }
         Ok(sets)
     }
+}
+
+fn replace_keys(set: &mut Value, more: &Value) {
+    more.entries().for_each(|(key, value)| *json::make(set, &path![key]) = value.clone());
+}
+
+/// The mappings in a list, or if it `may_be_one`, the mapping itself.
+fn parameter_sets(document: &Document, may_be_one: bool) -> Outcome<Vec<Value>> {
+    let all = if document.value.is_array() { document.items() } else { vec![document.clone()] };
+    if !document.value.is_array() && !may_be_one {
+        return Err(document.invalid("Argo CD wants a list here"));
+    }
+    all.into_iter()
+        .map(|set| require_mapping(&set).map(|()| if set.value.is_null() { json!({}) } else { set.value }))
+        .collect()
+}
+
+fn require_mapping(set: &Document) -> Outcome<()> {
+    match set.value {
+        Value::Object(_) | Value::Null => Ok(()),
+        _ => Err(set.invalid("Argo CD wants keys and values here, as the parameters of an Application")),
+    }
+}
+
+/// Without Go templates, an element of a list has only text, and may have more of it below `values`.
+fn require_texts(element: &Document) -> Outcome<()> {
+    let mut fault = None;
+    model::json::walk(&element.value, &mut |path, value| {
+        let fits = if path == path!["values"] { value.is_object() } else { path.is_empty() || value.is_string() };
+        fault = fault.take().or_else(|| (!fits).then(|| path.to_vec()));
+    });
+    let Some(path) = fault else { return Ok(()) };
+    let message = format!("without `goTemplate`, Argo CD wants `{}` to be text", yaml::display_path(&path));
+    Err(element.part(&path).invalid(message).hint("quote it, or set `goTemplate: true`"))
 }

@@ -63,9 +63,10 @@ async fn values(
         }
     }
     let named: HashSet<_> = files.iter().filter(|(.., is_matched)| !is_matched).map(|(_, file, ..)| file).collect();
+    let mut taken = HashSet::new();
     for (tree, file, place, is_matched) in &files {
-        // A file that is also named outright counts at that place.
-        if !(*is_matched && named.contains(file)) {
+        // A file counts once, and if it is named outright, at that place.
+        if !(*is_matched && named.contains(file)) && taken.insert(file) {
             let (text, lines) = plain::read_text(builder, tree, file, place).await?;
             values.add_documents(&text, &lines)?;
         }

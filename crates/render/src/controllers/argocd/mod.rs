@@ -3,9 +3,12 @@
 mod application;
 mod application_set;
 mod clusters;
+mod config;
 mod directory;
 mod generators;
 mod helm;
+mod ignored;
+mod jq;
 mod kustomize;
 mod selection;
 mod source;
@@ -22,7 +25,8 @@ use super::Context;
 pub(crate) use application::render as render_application;
 pub(crate) use application_set::generate;
 pub(crate) use clusters::Clusters;
-pub(crate) use directory::read as read_directory;
+pub(crate) use config::{Config, is_newer};
+pub(crate) use directory::read_root;
 pub(crate) use generators::lists_clusters;
 
 pub(crate) fn applier(kind: ApplierKind) -> Applier {
@@ -40,5 +44,5 @@ pub(crate) fn wave(object: &Value) -> i64 {
 /// The files of a git repository at a `targetRevision`.
 async fn repository(context: &Context, url: &str, revision: &Value) -> Outcome<Tree> {
     let revision = revision.given().unwrap_or_else(|| "HEAD".to_owned());
-    context.repository(url, &Revision::Named(revision)).await
+    context.repository(url, &Revision::Named(revision), true).await
 }

@@ -9,7 +9,7 @@ use sources::{Artifact, ChartRequest, OciRef, Outcome, Tree};
 
 use super::repository;
 use crate::controllers::{Context, Declared};
-use crate::documents::{Document, Place, json, manifests};
+use crate::documents::{Document, Place, manifests};
 use crate::rule;
 use crate::state::UnitBuilder;
 use crate::tools::plain;
@@ -59,7 +59,7 @@ impl Source<'_> {
             let (text, lines) = plain::read_text(builder, tree, &file, &self.own.place).await?;
             let (over, under) = (manifests::mapping(&text, &lines)?, self.own.place.clone());
             for tool in TOOLS.into_iter().filter(|tool| over.value[tool].is_object()) {
-                json::merge(&mut self.own.value[tool], &over.value[tool]);
+                json_patch::merge(&mut self.own.value[tool], &over.value[tool]);
             }
             self.own.place = Place::new(move |path| match over.value.at(path) {
                 Some(_) if path.len() > 1 => over.place.of(path),

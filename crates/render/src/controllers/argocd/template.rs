@@ -1,30 +1,17 @@
 //! The two template styles of an ApplicationSet.
-//!
-//! Go templates are run by helm, which has the same engine and the same Sprig functions as Argo CD.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use model::json::Fields;
-use regex::{Captures, Regex, regex};
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
+use sources::Outcome;
 use sources::limits::Budget;
-use sources::{Failure, Files, Outcome};
 use yaml::Segment;
 
-use crate::charts::Chart;
 use crate::controllers::{Context, Declared};
-use crate::documents::Place;
 use crate::documents::json::weight;
-use crate::rule;
-use crate::tools::helm::Template;
-
-/// What Go prints for a key that is missing.
-pub(super) const MISSING: &str = "<no value>";
-const NORMALIZE: &str =
-    r#"{{ regexReplaceAll "^[-.]+|[-.]+$" (regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253) "" }}"#;
+use crate::tools::go_template::{self, Dialect, MissingKey};
 
 const MAX_GENERATED: usize = 256 << 20;
 /// Each dotted name repeats the keys above it, so longer ones are left out.
@@ -69,79 +56,24 @@ impl<'a> Templates<'a> {
     }
 
     async fn run_go(&self, texts: &[String], sets: &[Value]) -> Outcome<Vec<Vec<String>>> {
-        let mut defined = BTreeMap::from([("normalize".to_owned(), NORMALIZE.to_owned())]);
-        let mut calls = String::new();
-        for (index, text) in texts.iter().enumerate() {
-            let text = with_argo_functions(text, &mut defined);
-            defined.insert(format!("field-{index}"), text);
-            calls += &format!("{{{{ include \"field-{index}\" (deepCopy .) | b64enc }}}},");
-        }
-        let definitions: String =
-            defined.iter().map(|(name, text)| format!("{{{{ define \"{name}\" }}}}{text}{{{{ end }}}}\n")).collect();
-        let rows = format!("all:\n{{{{- range .Values.sets }}}}\n- \"{calls}\"\n{{{{- end }}}}\n");
-        let files = Files::from([
-            ("Chart.yaml".into(), "{apiVersion: v2, name: applicationset, version: 1.0.0}".into()),
-            ("templates/_fields.tpl".into(), definitions.into()),
-            ("templates/all.yaml".into(), rows.into()),
-        ]);
-        let renderer = &self.context.renderer;
+        let option = |option: &Value| match option.as_str()?.strip_prefix("missingkey=")? {
+            "error" => Some(MissingKey::Error),
+            "zero" => Some(MissingKey::Zero),
+            _ => Some(MissingKey::Invalid),
+        };
+        let missing = self.set.spec()["goTemplateOptions"].items().iter().rev().find_map(option);
         // The templates and the parameters may each hold a decrypted value.
-        let (chart, _scratch) = Chart::temporary(&files)?;
-        let (values, mut builder) = (json!({"sets": sets}), self.set.builder(self.context));
-        builder.has_secrets |= renderer.decrypted.occur_in(&values);
-        let place = Place::fixed(self.set.object.locate(&[]));
-        let template = Template::new(&builder, chart, "applicationset", "default", place);
-        let output = template.output(&renderer.programs, &values).await.map_err(without_chart_details)?;
-        let document = yaml::parse_one(&output)?.to_json();
-        let decode = |field: &str| String::from_utf8_lossy(&BASE64.decode(field).unwrap_or_default()).into_owned();
-        let rows = document["all"].items().iter().map(|row| row.as_str().unwrap_or_default());
-        let filled: Vec<Vec<_>> = rows.map(|row| row.split_terminator(',').map(decode).collect()).collect();
-        let is_strict = self.set.spec()["goTemplateOptions"].items().contains(&json!("missingkey=error"));
-        let mut fields = filled.iter().flat_map(|row| row.iter().zip(texts));
-        if let Some((_, text)) = fields.find(|(filled, _)| is_strict && filled.contains(MISSING)) {
-            let message = format!("`{}` uses a parameter that the generator does not give", text.trim());
-            return Err(Failure::broken(rule::VARIABLE, message));
-        }
-        Ok(filled)
+        let mut builder = self.set.builder(self.context);
+        builder.has_secrets |= sets.iter().any(|set| self.context.renderer.decrypted.occur_in(set));
+        go_template::run(&builder, Dialect::ArgoCd(missing.unwrap_or(MissingKey::Invalid)), texts, sets).await
     }
-}
-
-/// Helm's error, without the chart that only we know of.
-fn without_chart_details(failure: Failure) -> Failure {
-    let place_pattern = regex!(r#"(?s)^.*_fields\.tpl[:\d]*\)?:?\s*(executing "field-\d+" )?"#);
-    failure.map(|finding| {
-        let cause = place_pattern.replace(&finding.message, "").split_whitespace().collect::<Vec<_>>().join(" ");
-        engine::Finding::error(rule::INVALID, format!("the template cannot be filled in: {cause}"))
-    })
-}
-
-/// `text` with Argo CD's own functions turned into templates that helm can include.
-pub(crate) fn with_argo_functions(text: &str, defined: &mut BTreeMap<String, String>) -> String {
-    let calls = regex!(r#""(?:[^"\\]|\\.)*"|[.$]\w+|\b(normalize)\b|\bslugify\b(?:\s+(\d+))?(?:\s+(true|false))?"#);
-    let mut call = |found: &Captures<'_>| {
-        if found.get(1).is_some() {
-            return "include \"normalize\"".to_owned();
-        } else if !found[0].starts_with("slugify") {
-            return found[0].to_owned();
-        }
-        let length = found.get(2).map_or("50", |length| length.as_str());
-        let whole_words = found.get(3).is_none_or(|given| given.as_str() == "true");
-        let name = format!("slugify-{length}-{whole_words}");
-        let slug = r#"regexReplaceAll "[^a-z0-9_]+" (lower .) "-" | trimAll "-_""#;
-        let cut = format!(
-            r#"{{{{ if and {whole_words} (gt (len $slug) {length}) (contains "-" (trunc (add1 {length} | int) $slug)) }}}}{{{{ regexReplaceAll "-[^-]*$" (trunc (add1 {length} | int) $slug) "" }}}}{{{{ else }}}}{{{{ trunc {length} $slug | trimAll "-" }}}}{{{{ end }}}}"#
-        );
-        defined.insert(name.clone(), format!("{{{{ $slug := {slug} }}}}{cut}"));
-        format!("include \"{name}\"")
-    };
-    ACTION.replace_all(text, |action: &Captures<'_>| calls.replace_all(&action[0], &mut call).into_owned()).into_owned()
 }
 
 /// The older style: `{{name}}`, which stays as it is if there is no such parameter.
 pub(crate) fn fill_plain(text: &str, set: &Value, budget: &Budget) -> Outcome<String> {
     let size = |found: Captures<'_>| set[found[1].trim()].as_str().map_or(0, str::len);
     budget.spend(ACTION.captures_iter(text).map(size).sum())?;
-    let parameter = |found: &Captures<'_>| set[found[1].trim()].scalar().unwrap_or_else(|| found[0].to_owned());
+    let parameter = |found: &Captures<'_>| set[found[1].trim()].as_str().unwrap_or(&found[0]).to_owned();
     Ok(ACTION.replace_all(text, parameter).into_owned())
 }
 
@@ -169,11 +101,27 @@ pub(crate) fn flatten(set: &Value) -> Value {
             Segment::Index(index) => index.to_string(),
         };
         let length = |segment: &Segment| if let Segment::Key(key) = segment { key.len() } else { 1 };
-        if let Some(text) = value.scalar().filter(|_| path.iter().map(length).sum::<usize>() <= MAX_FLAT_NAME) {
+        if let Some(text) = printed(value)
+            .filter(|_| !path.is_empty())
+            .filter(|_| path.iter().map(length).sum::<usize>() <= MAX_FLAT_NAME)
+        {
             flat[path.iter().map(step).collect::<Vec<_>>().join(".")] = text.into();
         }
     });
     flat
+}
+
+/// A scalar as Go prints one that it has read from JSON, where every number is a float.
+fn printed(value: &Value) -> Option<String> {
+    match value.as_f64().filter(|number| *number != 0.0 && !(1e-4..1e6).contains(&number.abs())) {
+        Some(number) => {
+            let text = format!("{number:e}");
+            let (digits, power) = text.split_once('e')?;
+            Some(format!("{digits}e{:+03}", power.parse::<i32>().ok()?))
+        }
+        None if value.is_null() => Some("<nil>".to_owned()),
+        None => value.scalar(),
+    }
 }
 
 /// `name` as part of a DNS name.

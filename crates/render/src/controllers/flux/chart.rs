@@ -8,8 +8,8 @@ use yaml::path;
 
 use super::source;
 use crate::charts::Chart;
-use crate::controllers::Context;
-use crate::documents::{Document, Lines, manifests};
+use crate::controllers::{Context, Switch};
+use crate::documents::{Document, Lines, json, manifests};
 use crate::rule;
 use crate::tools::helm::Values;
 
@@ -33,6 +33,7 @@ pub(super) async fn of_release(context: &Context, spec: &Document, namespace: &s
                 renderer.fetcher.chart(&request).await.at(at_url)?;
             let chart = renderer.charts.load(&tree, &path).await.at(at_url)?;
             // Flux puts the digest in the version, so that pushing the same tag again is an upgrade.
+            let digest = digest.filter(|_| !context.switches.is_on(Switch::NoChartDigest));
             let Some(digits) = digest.as_deref().and_then(|digest| digest.strip_prefix("sha256:")?.get(..12)) else {
                 return Ok(chart);
             };
@@ -40,7 +41,7 @@ pub(super) async fn of_release(context: &Context, spec: &Document, namespace: &s
             renderer.charts.with_version(&chart, format!("{release}+{digits}")).await
         }
         _ => {
-            let tree = source::files(context, &reference, namespace, 0).await?.tree;
+            let tree = source::files(context, &reference, namespace, ".", 0).await?;
             let holds_chart =
                 |name: &std::path::Path, is_folder| is_folder && tree.root().join(name).join("Chart.yaml").is_file();
             let inner = tree.walk(tree.root(), holds_chart)?;
@@ -57,7 +58,9 @@ async fn of_helm_chart(context: &Context, spec: &Document, namespace: &str) -> O
     let at_name = || spec.place.of(&path!["chart"]);
     let name = spec.value["chart"].text().ok_or_else(|| spec.get("chart").invalid("`chart` names no chart"))?;
     let (chart, repository) = if reference.value["kind"] == "HelmRepository" {
-        let repository = &source::find(context, &reference, namespace)?.object.value["spec"];
+        let repository = Document::of(&source::find(context, &reference, namespace)?.object).get("spec");
+        require_type(&repository)?;
+        let repository = &repository.value;
         let version = spec.value["version"].scalar();
         let mut request = ChartRequest::new(repository["url"].text().unwrap_or_default(), name, version.as_deref());
         if let ChartRequest::Oci(artifact) = &mut request {
@@ -66,7 +69,7 @@ async fn of_helm_chart(context: &Context, spec: &Document, namespace: &str) -> O
         let named = if version.is_some() { "version" } else { "chart" };
         (renderer.charts.fetch(&request).await.at(|| spec.place.of(&path![named]))?, None)
     } else {
-        let tree = source::files(context, &reference, namespace, 0).await?.tree;
+        let tree = source::files(context, &reference, namespace, name, 0).await?;
         let path =
             tree.locate(name).map_err(|failure| source::at_revision(context, failure, &reference.value, namespace));
         (renderer.charts.load(&tree, &path.at(at_name)?).await.at(at_name)?, Some(tree))
@@ -90,4 +93,16 @@ async fn of_helm_chart(context: &Context, spec: &Document, namespace: &str) -> O
         }
     }
     renderer.charts.with_defaults(&chart, &defaults.merged).await
+}
+
+/// Refuses a HelmRepository whose `type` and `url` do not go together.
+fn require_type(repository: &Document) -> Outcome<()> {
+    let url = repository.get("url");
+    match (repository.value["type"] == "oci", repository.value.text_at("/url").starts_with("oci://")) {
+        (false, true) => Err(url.invalid("Flux refuses an `oci://` address without `type: oci`").hint("add it")),
+        (true, false) if !json::has_placeholder(&url.value) => {
+            Err(url.invalid("with `type: oci`, Flux wants an address that starts with `oci://`"))
+        }
+        _ => Ok(()),
+    }
 }

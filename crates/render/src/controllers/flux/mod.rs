@@ -1,4 +1,4 @@
-//! Flux: Kustomizations, HelmReleases, and the sources that they name.
+//! Flux: Kustomizations, HelmReleases, ResourceSets, and the sources that they name.
 
 mod artifact;
 mod chart;
@@ -6,6 +6,8 @@ pub(crate) mod envsubst;
 mod kustomization;
 mod post_render;
 mod release;
+mod resource_set;
+mod set_inputs;
 mod source;
 mod variables;
 
@@ -20,6 +22,7 @@ use crate::documents::json;
 pub(crate) use kustomization::{applier, render as render_kustomization};
 pub use post_render::post_render;
 pub(crate) use release::render as render_release;
+pub(crate) use resource_set::{reads_other_objects, render as render_resource_set};
 pub(crate) use source::{awaits_source, is_checkout};
 
 /// The name of Flux's own namespace, and of the source that bootstrapping makes.
@@ -34,19 +37,28 @@ pub(crate) fn awaits_values(declared: &Declared, index: &Index) -> bool {
 pub(crate) fn dependencies(declared: &Declared) -> Vec<UnitId> {
     let id = |entry: &Value| {
         let namespace = entry["namespace"].text().unwrap_or(&declared.namespace);
-        declared.kind.id(namespace, entry["name"].text().unwrap_or_default())
+        let kind = match declared.kind {
+            Kind::ResourceSet => Kind::of(entry).filter(|_| entry["ready"].is_true()),
+            own => Some(own),
+        };
+        // A ResourceSet may also wait for any object to exist, which says nothing about the order of units.
+        kind.map_or(declared.parent.clone(), |kind| kind.id(namespace, entry.text_at("/name")))
     };
     declared.spec()["dependsOn"].items().iter().map(id).collect()
 }
 
 /// `commonMetadata`, and the labels by which the controller knows its objects.
 fn metadata(declared: &Declared) -> Value {
-    let group = if declared.kind == Kind::HelmRelease { "helm" } else { "kustomize" };
+    let group = match declared.kind {
+        Kind::HelmRelease => "helm.toolkit.fluxcd.io",
+        Kind::ResourceSet => "resourceset.fluxcd.controlplane.io",
+        _ => "kustomize.toolkit.fluxcd.io",
+    };
     let mut metadata = json!({});
     json::merge(&mut metadata, &declared.spec()["commonMetadata"]);
     let own = json!({"labels": {
-        format!("{group}.toolkit.fluxcd.io/name"): declared.name,
-        format!("{group}.toolkit.fluxcd.io/namespace"): declared.namespace,
+        format!("{group}/name"): declared.name,
+        format!("{group}/namespace"): declared.namespace,
     }});
     json::merge(&mut metadata, &own);
     metadata
@@ -55,7 +67,6 @@ fn metadata(declared: &Declared) -> Value {
 /// What a controller makes of `object` that is not worked out here.
 pub(crate) fn unsupported(object: &Value) -> Option<&'static str> {
     match (object["apiVersion"].as_str()?.split_once('/')?.0, object["kind"].as_str()?) {
-        ("fluxcd.controlplane.io", "ResourceSet") => Some("the objects that a ResourceSet makes are not rendered"),
         ("source.extensions.fluxcd.io", "ArtifactGenerator") if object["spec"]["pathPattern"].is_string() => {
             Some("the artifacts that a `pathPattern` makes are not put together")
         }

@@ -14,8 +14,8 @@ use super::post_render::PostRender;
 use super::variables::{self, Data};
 use crate::charts::Chart;
 use crate::controllers::settings::{duration, release_name};
-use crate::controllers::{Context, Declared};
-use crate::documents::{Document, Lines};
+use crate::controllers::{Context, Declared, Switch};
+use crate::documents::{Document, Lines, manifests};
 use crate::rule;
 use crate::state::{Finished, UnitBuilder};
 use crate::tools::helm::{SetAs, Template, Values};
@@ -29,7 +29,7 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
     let is_server_side = match upgrade["serverSideApply"].as_str() {
         Some("enabled") => true,
         Some("disabled") => false,
-        _ => install["serverSideApply"] != false,
+        _ => install["serverSideApply"].as_bool().unwrap_or(!context.switches.is_on(Switch::Helm3Defaults)),
     };
     let kind = if context.flux.has_helm4() && is_server_side { ApplierKind::Helm4 } else { ApplierKind::Helm3 };
     let applier = Applier {
@@ -38,12 +38,17 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
         ..Applier::forcing(kind, "helm-controller")
     };
     let timeouts = [spec, install, upgrade].into_iter().filter_map(|holder| duration(&holder["timeout"]));
-    let unit = Unit {
+    let mut unit = Unit {
         namespace: spec["targetNamespace"].text().unwrap_or(&declared.namespace).to_owned(),
         create_namespace: install["createNamespace"].is_true(),
         timeout: timeouts.max().unwrap_or(DEFAULT_TIMEOUT),
         ..declared.unit(applier)
     };
+    for (action, settings) in [(install, &mut unit.settings.helm.install), (upgrade, &mut unit.settings.helm.upgrade)] {
+        if context.switches.is_on(Switch::RetryOnFailure) && action["strategy"].is_null() {
+            settings.remedy = None;
+        }
+    }
     let mut builder = declared.builder(context);
     let objects = objects(&mut builder, context, declared, &unit.namespace).await;
     builder.finish(unit, objects)
@@ -63,6 +68,7 @@ async fn objects(
     let name = shortened(release_name(&spec.value, &declared.name));
     let mut template = Template::new(builder, chart, &name, namespace, place);
     template.helm = if context.flux.has_helm4() { Program::Helm4 } else { Program::Helm3 };
+    template.is_post_rendered = true;
     template.values = values(builder, context, &spec, &declared.namespace)?;
     template.skip_schema = install["disableSchemaValidation"].is_true() || upgrade["disableSchemaValidation"].is_true();
     let crds_on_install = if install["skipCRDs"].is_true() { CrdPolicy::Skip } else { crd_policy(&install["crds"]) };
@@ -75,10 +81,12 @@ async fn objects(
     });
 
     let renderers = spec.get("postRenderers").items().into_iter().map(|renderer| renderer.get("kustomize"));
+    let by_default = if context.switches.is_on(Switch::Helm3Defaults) { "nohooks" } else { "combined" };
+    let strategy = spec.value["postRenderStrategy"].text().unwrap_or(by_default);
     let post_renderers = PostRender {
         kustomizations: renderers.filter(|settings| settings.value.is_object()).collect(),
         metadata: super::metadata(declared),
-        skip_hooks: !context.flux.post_renders_hooks() || spec.value["postRenderStrategy"] == "nohooks",
+        skip_hooks: !context.flux.post_renders_hooks() || strategy == "nohooks",
     };
     let objects = post_renderers.apply_to(builder, objects, &spec.get("commonMetadata")).await?;
     let storage = spec.value["storageNamespace"].text().unwrap_or(&declared.namespace);
@@ -120,9 +128,10 @@ fn shortened(name: String) -> String {
     }
 }
 
-/// `valuesFrom` in order, then `values`; but a `targetPath` below the top level beats `values`.
+/// `valuesFrom` in order, then `values`, which a `targetPath` beats only where it happens to change them.
 fn values(builder: &mut UnitBuilder, context: &Context, spec: &Document, namespace: &str) -> Outcome<Values> {
-    let (mut values, mut targeted) = (Values::default(), Vec::new());
+    let (mut values, mut inline) = (Values::default(), Values::default());
+    inline.add(spec.get("values"))?;
     let hint = "the chart is rendered with placeholders, or without these values";
     for reference in spec.get("valuesFrom").items() {
         let key = reference.value["valuesKey"].text().unwrap_or("values.yaml");
@@ -150,20 +159,17 @@ fn values(builder: &mut UnitBuilder, context: &Context, spec: &Document, namespa
                 Some(unquoted) => (unquoted, SetAs::Text),
                 None => (text.as_str(), SetAs::Typed),
             };
+            if inline.shares_holder(&values, target) {
+                inline.set(target, text, how, &reference.place)?;
+            }
+            values.add_all(&inline);
             values.set(target, text, how, &reference.place)?;
-            targeted.push((target.to_owned(), text.to_owned(), how, reference.place.clone()));
         } else if text != PLACEHOLDER {
-            values.add_documents(&text, &whole_file_or_block(&written))?;
+            // Unlike helm, Flux reads only the first document.
+            values.add(manifests::mapping(&text, &whole_file_or_block(&written))?)?;
         }
     }
-    let inline = spec.get("values");
-    values.add(inline.clone())?;
-    for (target, text, how, place) in targeted {
-        let top = target.split(['.', '[']).next().unwrap_or_default();
-        if top != target && inline.value.get(top).is_some() {
-            values.set(&target, &text, how, &place)?;
-        }
-    }
+    values.add_all(&inline);
     Ok(values)
 }
 

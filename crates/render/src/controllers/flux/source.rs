@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use model::json::Fields;
 use serde_json::{Value, json};
-use sources::{Artifact, Failure, Located, OciRef, Outcome, Revision, Tree};
+use sources::{Artifact, Failure, Located, OciRef, Outcome, Packing, Revision, Tree, glob};
 use yaml::path;
 
 use super::SYSTEM;
@@ -18,12 +18,6 @@ use crate::rule;
 
 /// How many artifacts may be made from one another. It also ends those that name themselves.
 const MAX_CHAIN: usize = 8;
-
-/// A source's files, and its `ignore` patterns.
-pub(super) struct Fetched {
-    pub tree: Tree,
-    pub ignore: Option<String>,
-}
 
 fn is_bootstrap_source(reference: &Value) -> bool {
     reference["name"] == SYSTEM && (reference["kind"] == "GitRepository" || reference["kind"] == "OCIRepository")
@@ -90,52 +84,79 @@ pub(super) fn find<'a>(context: &'a Context, reference: &Document, namespace: &s
     })
 }
 
-/// The files of the source that `reference` names.
+/// The files of the source that `reference` names, as far as they get into its artifact. `path` is one of them.
 pub(super) fn files<'a>(
     context: &'a Context,
     reference: &'a Document,
     namespace: &'a str,
+    path: &'a str,
     depth: usize,
-) -> BoxFuture<'a, Outcome<Fetched>> {
+) -> BoxFuture<'a, Outcome<Tree>> {
     async move {
         let renderer = &context.renderer;
         let spec = context.index.referenced(&reference.value, namespace).map(|source| &source.object.value["spec"]);
-        let ignore = spec.and_then(|spec| spec["ignore"].text()).map(str::to_owned);
+        let packing = packing(&reference.value, spec);
+        let packed = |tree: &Tree| renderer.packer.pack(tree, glob::fixed_part(path), &packing);
         let includes = spec.is_some_and(|spec| !spec["include"].items().is_empty());
         if is_checkout(context, &reference.value, namespace) && !includes {
-            let tree = match reference.value["kind"] == "OCIRepository" {
-                true => renderer.checkout.as_artifact_with(&context.entry),
-                false => renderer.checkout.clone(),
+            return match reference.value["kind"] == "OCIRepository" {
+                true => packed(&renderer.checkout.as_artifact_with(&context.entry)),
+                false => packed(&renderer.checkout),
             };
-            return Ok(Fetched { tree, ignore });
         }
         let source = find(context, reference, namespace)?;
         let spec = Document::of(&source.object).get("spec");
         let url = spec.value["url"].text().unwrap_or_default();
         // With the depth in it, a source that is made from itself does not wait for itself.
-        let key = format!("{} {} {} {depth}", reference.value["kind"], reference.value["name"], source.namespace);
+        let key = |name: &Value| format!("{} {name} {} {depth}", reference.value["kind"], source.namespace);
+        let name = &reference.value["name"];
         let tree = match source.object.value["kind"].as_str().unwrap_or_default() {
             _ if depth > MAX_CHAIN => Err(Failure::broken(
                 rule::CYCLE,
                 format!("these sources are made from each other, or in a chain longer than the limit of {MAX_CHAIN}"),
             )),
-            "GitRepository" => match context.repository(url, &revision(&spec.value["ref"])).await {
-                Ok(tree) if includes => {
-                    let assemble = with_includes(context, tree, &spec, &source.namespace, depth);
-                    context.assembled.once(key, assemble).await
+            "GitRepository" => {
+                let own = context.repository(url, &revision(&spec.value["ref"]), !packing.without_submodules).await;
+                match own.and_then(|tree| packed(&tree)) {
+                    Ok(tree) if includes => {
+                        let assemble = with_includes(context, tree, &spec, &source.namespace, &packing, depth);
+                        context.assembled.once(key(name), assemble).await
+                    }
+                    other => other,
                 }
-                other => other,
-            },
-            "OCIRepository" => renderer.fetcher.artifact(&oci_artifact(&spec.value)).await,
+            }
+            "OCIRepository" => {
+                let tree = renderer.fetcher.artifact(&oci_artifact(&spec.value)).await;
+                let is_copied = spec.value["layerSelector"]["operation"] == "copy";
+                tree.and_then(|tree| if is_copied { Ok(tree) } else { packed(&tree) })
+            }
             "ArtifactGenerator" => {
-                let assemble = generate(context, &spec, &source.namespace, &reference.value["name"], depth);
-                context.assembled.once(key, assemble).await
+                let made =
+                    |name| context.assembled.once(key(name), generate(context, &spec, &source.namespace, name, depth));
+                // One artifact that cannot be made stops all of its generator.
+                for other in spec.value["artifacts"].items().iter().filter(|_| depth == 0) {
+                    match made(&other["name"]).await {
+                        Err(Failure::Unit(finding)) if finding.is_error() => return Err(Failure::Unit(finding)),
+                        _ => {}
+                    }
+                }
+                made(name).await
             }
             other => Err(Failure::unknown(format!("the content of a {other} is not fetched"))),
         };
-        Ok(Fetched { tree: tree.at(|| spec.place.of(&path!["url"]))?, ignore })
+        tree.at(|| spec.place.of(&path!["url"]))
     }
     .boxed()
+}
+
+/// What the source with this `spec` leaves out. One that bootstrapping makes has none that we could read.
+fn packing(reference: &Value, spec: Option<&Value>) -> Packing {
+    let Some(spec) = spec else { return Packing::default() };
+    Packing {
+        ignore: spec["ignore"].scalar().unwrap_or_default(),
+        sparse: spec["sparseCheckout"].items().iter().filter_map(Fields::given).collect(),
+        without_submodules: reference["kind"] == "GitRepository" && !spec["recurseSubmodules"].is_true(),
+    }
 }
 
 fn revision(reference: &Value) -> Revision {
@@ -166,18 +187,28 @@ pub(super) fn oci_artifact(spec: &Value) -> Artifact {
 }
 
 /// `tree` with the other repositories that `spec` includes.
-async fn with_includes(context: &Context, tree: Tree, spec: &Document, namespace: &str, depth: usize) -> Outcome<Tree> {
+async fn with_includes(
+    context: &Context,
+    tree: Tree,
+    spec: &Document,
+    namespace: &str,
+    packing: &Packing,
+    depth: usize,
+) -> Outcome<Tree> {
     let mut artifact = ArtifactBuilder::default();
     artifact.add_folder(&tree, tree.root(), Path::new(""))?;
     for include in spec.get("include").items() {
         let mut reference = include.get("repository");
         *json::make(&mut reference.value, &path!["kind"]) = "GitRepository".into();
-        let other = files(context, &reference, namespace, depth + 1).await?.tree;
+        let from = include.value["fromPath"].text().unwrap_or(".");
+        let other = files(context, &reference, namespace, from, depth + 1).await?;
         let to = include.value["toPath"].text().or(reference.value["name"].text()).unwrap_or_default();
-        let from = other.locate(include.value["fromPath"].text().unwrap_or(".")).at(|| include.place.here())?;
+        let from = other.locate(from).at(|| include.place.here())?;
         artifact.add_folder(&other, &from, Path::new(to.trim_start_matches('/'))).at(|| include.place.here())?;
     }
-    artifact.finish(&context.renderer.programs).await
+    // What is included is subject to the patterns too, but lies outside a sparse checkout.
+    let (whole, ignore) = (artifact.finish(&context.renderer.programs).await?, packing.ignore.clone());
+    context.renderer.packer.pack(&whole, ".", &Packing { ignore, ..Packing::default() })
 }
 
 /// The artifact `name` of the generator with this `spec`.
@@ -192,7 +223,7 @@ async fn generate(context: &Context, spec: &Document, namespace: &str, name: &Va
         };
         let source = sources.iter().find(|source| source.value["alias"] == alias);
         let source = source.ok_or_else(|| copy.invalid(format!("no source has the alias `{alias}`")))?;
-        let tree = files(context, source, namespace, depth + 1).await?.tree;
+        let tree = files(context, source, namespace, from, depth + 1).await?;
         copy_into(&mut artifact, &tree, from, to, &copy).at(|| copy.place.of(&path!["from"]))?;
     }
     artifact.finish(&context.renderer.programs).await

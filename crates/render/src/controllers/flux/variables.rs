@@ -1,6 +1,6 @@
 //! ConfigMaps and Secrets as inputs, and the post-build substitution that reads them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -9,11 +9,12 @@ use indexmap::IndexSet;
 use model::Object;
 use model::json::Fields;
 use project::PLACEHOLDER;
+use regex::regex;
 use sources::{Failure, Outcome};
 use yaml::path;
 
-use super::envsubst::{self, Cause, Refused};
-use crate::controllers::Context;
+use super::envsubst::{self, Cause, Refused, Use};
+use crate::controllers::{Context, Switch};
 use crate::documents::{Document, manifests};
 use crate::rule;
 use crate::state::UnitBuilder;
@@ -67,6 +68,10 @@ pub(super) fn data(
             keys.insert(key.clone(), Document { value: text.into(), place: written.place.below(&path![section, key]) });
         }
     }
+    if keys.contains_key(PLACEHOLDER) {
+        warn("is copied from one that is not in the repository");
+        return Data::Unknown;
+    }
     if keys.values().any(|text| text.value == PLACEHOLDER) {
         warn("is encrypted");
     }
@@ -82,7 +87,8 @@ pub(super) struct Variables {
     values: BTreeMap<String, String>,
     /// Whether a source that we cannot see may define more.
     is_partial: bool,
-    is_strict: bool,
+    /// The uses of an undefined variable that Flux refuses.
+    refused: &'static [Use],
 }
 
 impl Variables {
@@ -95,9 +101,7 @@ impl Variables {
     ) -> Outcome<Option<Self>> {
         let (mut values, mut is_partial) = (BTreeMap::new(), false);
         let mut define = |name: &String, text: String, location: &dyn Fn() -> Location| {
-            let is_name = !name.starts_with(|first: char| first.is_ascii_digit())
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            if !is_name {
+            if !is_name(name) {
                 let failure =
                     Failure::broken(rule::VARIABLE, format!("Flux refuses `{name}` as the name of a variable"));
                 return Err(failure.hint("use letters, digits and underscores").at(location()));
@@ -121,7 +125,13 @@ impl Variables {
         if values.is_empty() && !is_partial && post_build.value["substituteStrategy"] != "Always" {
             return Ok(None);
         }
-        Ok(Some(Self { values, is_partial, is_strict: context.flux.refuses_undefined_variables() }))
+        let by_default = context.flux.refuses_undefined_variables();
+        let refused: &[Use] = match context.switches.get(Switch::StrictSubstitution).unwrap_or(by_default) {
+            true if by_default => &[Use::AsItIs, Use::Changed],
+            true => &[Use::AsItIs],
+            false => &[],
+        };
+        Ok(Some(Self { values, is_partial, refused }))
     }
 
     /// `object`, whose text kustomize printed as `text`, with the variables filled in.
@@ -132,14 +142,18 @@ impl Variables {
         }
         let renderer = builder.renderer.clone();
         let (mut undefined, mut is_guess) = (IndexSet::new(), false);
-        let filled = envsubst::expand(text, &mut |name, is_needed| {
+        let mut guessed = IndexSet::new();
+        let filled = envsubst::expand(text, &mut |name, usage| {
+            // No ConfigMap or Secret can define `${1}`.
+            let (is_needed, may_exist) = (usage != Use::WithDefault, self.is_partial && is_name(name));
             let known = self.values.get(name).filter(|value| *value != PLACEHOLDER);
             let substitute =
                 renderer.project.spec.check.substitute.get(name).filter(|_| renderer.options.live_objects.is_none());
-            is_guess |= known.is_none() && (self.is_partial || substitute.is_some() || self.values.contains_key(name));
+            is_guess |= known.is_none() && (may_exist || substitute.is_some() || self.values.contains_key(name));
             let value = known.or(substitute).or(self.values.get(name)).cloned();
-            let value = value.or_else(|| (self.is_partial && is_needed).then(|| PLACEHOLDER.to_owned()));
-            undefined.extend((value.is_none() && is_needed).then(|| name.to_owned()));
+            guessed.extend((value.is_none() && may_exist).then(|| name.to_owned()));
+            let value = value.or_else(|| (may_exist && is_needed).then(|| PLACEHOLDER.to_owned()));
+            undefined.extend((value.is_none() && is_needed).then(|| (name.to_owned(), usage)));
             value
         });
         builder.has_placeholders |= is_guess;
@@ -155,14 +169,21 @@ impl Variables {
             };
             Failure::broken(rule, message).hint(&escape).map(|finding| at(&expression, finding))
         })?;
-        for name in undefined {
-            let (expression, hint) = (format!("${{{name}}}"), format!("define it in `postBuild`, or {escape}"));
-            if self.is_strict {
+        let own = if guessed.is_empty() { HashSet::new() } else { script_variables(&object) };
+        for name in guessed.iter().filter(|name| own.contains(name.as_str())) {
+            let message =
+                format!("a script here sets `{name}`, but Flux replaces `${{{name}…}}` before the script runs");
+            builder.warn(at(&format!("${{{name}"), Finding::warning(rule::VARIABLE, message).hint(&escape)));
+        }
+        for (name, usage) in undefined {
+            let expression = format!("${{{name}{}", if usage == Use::AsItIs { "}" } else { "" });
+            let hint = format!("define it in `postBuild`, or {escape}");
+            if self.refused.contains(&usage) {
                 let message = format!("the variable `{name}` is not defined, so Flux refuses the Kustomization");
                 return Err(Failure::Unit(at(&expression, Finding::error(rule::VARIABLE, message).hint(hint)).into()));
             }
             let message = format!(
-                "the variable `{name}` is not defined, so this Flux leaves it empty; from 2.9 on it is an error"
+                "the variable `{name}` is not defined, so this Flux leaves it empty; by default, 2.9 refuses it"
             );
             builder.warn(at(&expression, Finding::warning(rule::VARIABLE, message).hint(hint)));
         }
@@ -180,6 +201,26 @@ impl Variables {
         builder.depends_on(value.to_string());
         Ok(object.with_value(value))
     }
+}
+
+fn is_name(name: &str) -> bool {
+    !name.starts_with(|first: char| first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// The variables that the scripts in `object` set for themselves, and do not just pass on as in `A=${A}`.
+fn script_variables(object: &Object) -> HashSet<&str> {
+    let set = regex!(r"(?m-u)(?:^|[\s;(])(?:for +(\w+) +in |read +(?:-r +)?(\w+)|(\w+)=([[:graph:]]*))");
+    let mut names = HashSet::new();
+    model::json::walk(&object.value, &mut |_, value| {
+        let Some(text) = value.as_str().filter(|text| text.contains("${")) else { return };
+        for found in set.captures_iter(text) {
+            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
+            let is_passed_on = found.get(4).is_some_and(|value| value.as_str().contains(&format!("${{{name}")));
+            names.extend((!is_passed_on).then_some(name));
+        }
+    });
+    names
 }
 
 /// The line where `expression` is written in `object`.

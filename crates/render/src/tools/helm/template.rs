@@ -1,11 +1,12 @@
 //! `helm template`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use engine::{Finding, Location};
 use model::json::Fields;
-use model::{ChartRender, CrdPolicy, Object, PostRenderers, Release};
+use model::{ChartRender, CrdPolicy, Object, ObjectRef, PostRenderers, Release};
 use programs::{Program, Programs};
 use regex::regex;
 use serde_json::Value;
@@ -15,7 +16,7 @@ use super::{Values, trace};
 use crate::charts::Chart;
 use crate::documents::{Place, json, manifests};
 use crate::rule;
-use crate::state::{Options, UnitBuilder};
+use crate::state::UnitBuilder;
 use crate::tools::command;
 
 /// Kinds that charts ask about by name. A server lists them; without one, helm knows only their groups.
@@ -38,15 +39,16 @@ const BUILTIN_KINDS: [(&str, &[&str]); 13] = [
     ("storage.k8s.io/v1", &["CSIDriver", "StorageClass"]),
 ];
 
-/// The APIs that the server is known to have, or else those that every supported server has.
-pub(crate) fn api_versions(options: &Options) -> Vec<String> {
+/// The APIs that the server is known to have, or else those of every supported server and of other units.
+pub(crate) fn api_versions(builder: &UnitBuilder) -> Vec<String> {
+    let options = &builder.renderer.options;
     if !options.api_versions.is_empty() {
         return options.api_versions.clone();
     }
     let of_group = |(group, kinds): (&'static str, &'static [&str])| {
         kinds.iter().map(move |kind| format!("{group}/{kind}")).chain([group.to_owned()])
     };
-    BUILTIN_KINDS.into_iter().flat_map(of_group).collect()
+    BUILTIN_KINDS.into_iter().flat_map(of_group).chain(builder.installed_apis.iter().cloned()).collect()
 }
 
 /// Whether helm may be shown the schemas of `chart`. If not, says so.
@@ -73,6 +75,8 @@ pub(crate) struct Template {
     pub api_versions: Vec<String>,
     pub include_crds: bool,
     pub skip_schema: bool,
+    /// Whether its output goes through kustomize, which refuses more than helm does.
+    pub is_post_rendered: bool,
     /// What names the chart.
     pub place: Place,
     may_cache: bool,
@@ -87,9 +91,10 @@ impl Template {
             values: Values::default(),
             helm: Program::Helm4,
             kubernetes_version: builder.renderer.kubernetes_version().to_string(),
-            api_versions: api_versions(&builder.renderer.options),
+            api_versions: api_versions(builder),
             include_crds: true,
             skip_schema: false,
+            is_post_rendered: false,
             place,
             may_cache: builder.may_cache(),
         }
@@ -122,6 +127,7 @@ impl Template {
     /// Its objects, hooks and CRDs, less its tests.
     pub async fn render(mut self, builder: &mut UnitBuilder) -> Outcome<Vec<Object>> {
         self.may_cache = builder.may_cache();
+        builder.asks.api_groups.extend(self.chart.api_groups.iter().cloned());
         builder.has_placeholders |= json::has_placeholder(&self.values.merged);
         let programs = builder.renderer.programs.clone();
         if self.skip_schema || !may_follow_schema(builder, &self.chart, &self.place) {
@@ -204,7 +210,7 @@ impl Template {
 
 fn objects(builder: &mut UnitBuilder, template: &Arc<Template>, output: &str) -> Outcome<Vec<Object>> {
     let mut objects = Vec::new();
-    let mut source = PathBuf::new();
+    let (mut source, mut keys) = (PathBuf::new(), HashSet::new());
     for text in manifests::split(output) {
         // A file of CRDs is named only above its first document.
         if let Some(named) = text.lines().take(2).find_map(|line| line.strip_prefix("# Source: ")) {
@@ -227,14 +233,32 @@ fn objects(builder: &mut UnitBuilder, template: &Arc<Template>, output: &str) ->
             manifests::require_object(&value).map_err(in_template)?;
             builder.count_object(&value)?;
             let hook = value["metadata"]["annotations"]["helm.sh/hook"].text().is_some();
-            let (template, file) = (template.clone(), source.clone());
+            let (made_by, file) = (template.clone(), source.clone());
             let mut object =
-                Object::traced(value, move |object, field| trace::locate(template.inputs(), &file, object, field));
+                Object::traced(value, move |object, field| trace::locate(made_by.inputs(), &file, object, field));
             (object.hook, object.from_crds_folder) = (hook, is_in_crds_folder(&source));
+            if template.is_post_rendered && !hook && !object.from_crds_folder {
+                require_single(&object, text, &mut keys)?;
+            }
             objects.push(object);
         }
     }
     Ok(objects)
+}
+
+/// Refuses an object that is among `keys` already, or whose `text` has a key twice.
+fn require_single(object: &Object, text: &str, keys: &mut HashSet<(ObjectRef, String)>) -> Outcome<()> {
+    let (key, documents) = (object.key(), yaml::parse_all(text)?);
+    let mut repeated = documents.iter().flat_map(manifests::repeated_keys).map(|(path, _)| path);
+    // Kustomize may write the annotations anew before it notices.
+    let (field, what) = match repeated.find(|path| !path.starts_with(&yaml::path!["metadata", "annotations"])) {
+        Some(path) => (path.clone(), format!("`{}` twice in {key}", yaml::display_path(&path))),
+        None if keys.insert((key.clone(), object.value.text_at("/apiVersion").to_owned())) => return Ok(()),
+        None => (Vec::new(), format!("{key} twice")),
+    };
+    let message = format!("the chart renders {what}; Flux passes each release through kustomize, which refuses that");
+    let failure = Failure::broken(rule::HELM, message).at(object.locate(&field));
+    Err(failure.map(|finding| Finding { object: Some(key.to_string()), ..finding }))
 }
 
 /// Whether `file` is below `crds` of the chart or of a subchart, and not below `templates/crds`.

@@ -1,5 +1,7 @@
 //! The user's Helm values, merged, with the place of each.
 
+use std::sync::Arc;
+
 use engine::Location;
 use model::json::Fields;
 use serde_json::{Value, json};
@@ -19,7 +21,7 @@ const MAX_MADE: usize = 500_000;
 pub(crate) struct Values {
     pub merged: Value,
     /// Lowest precedence first.
-    layers: Vec<Document>,
+    layers: Vec<Arc<Document>>,
     made: usize,
 }
 
@@ -47,11 +49,26 @@ impl Values {
             Value::Null => {}
             Value::Object(_) => {
                 json::merge(&mut self.merged, &layer.value);
-                self.layers.push(layer);
+                self.layers.push(layer.into());
             }
             _ => return Err(layer.invalid("values must be keys and values")),
         }
         Ok(())
+    }
+
+    /// Merges `other` over what is there.
+    pub fn add_all(&mut self, other: &Self) {
+        json::merge(&mut self.merged, &other.merged);
+        self.layers.extend(other.layers.iter().cloned());
+    }
+
+    /// Whether `key` lies in a list or mapping that Go does not copy when it merges these values over `base`.
+    pub fn shares_holder(&self, base: &Self, key: &str) -> bool {
+        let path = parse_key(key).unwrap_or_default();
+        (1..path.len()).any(|length| match self.merged.at(&path[..length]) {
+            Some(Value::Object(_)) => !base.merged.at(&path[..length]).is_some_and(Value::is_object),
+            other => other.is_some_and(Value::is_array),
+        })
     }
 
     /// Merges each document of a values file over what is there.
@@ -75,7 +92,7 @@ impl Values {
             let mut layer = json!({});
             *json::make(&mut layer, &path) = value.clone();
             *json::make(&mut self.merged, &path) = value;
-            self.layers.push(Document { value: layer, place: place.pinned() });
+            self.layers.push(Document { value: layer, place: place.pinned() }.into());
             match rest.split_once('=') {
                 Some(next) => (key, text) = next,
                 None if rest.is_empty() => return Ok(()),
@@ -89,7 +106,7 @@ impl Values {
 
     /// Where the value at `path` was written.
     pub fn locate(&self, path: &[Segment]) -> Option<Location> {
-        let sets = |layer: &&Document| layer.value.at(path).is_some_and(|value| !value.is_null());
+        let sets = |layer: &&Arc<Document>| layer.value.at(path).is_some_and(|value| !value.is_null());
         self.layers.iter().rev().find(sets).map(|layer| layer.place.of(path))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use engine::Location;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use model::Object;
@@ -11,13 +12,13 @@ use model::json::Fields;
 use serde_json::{Value, json};
 use sources::{Failure, Located, Outcome, Tree};
 
-use super::kustomization::{FILE_NAMES, edited, file_in, read_kustomization};
+use super::kustomization::{Caller, FILE_NAMES, edited, file_in, read_kustomization, require_content};
 use super::metadata::take_annotation;
 use super::overlay::Overlay;
 use super::references::{self, IN_KUSTOMIZATION, Use};
 use super::stager::{MAX_NESTING, Root, Stager};
 use super::trace::Sources;
-use super::{charts, generate, plugins, run};
+use super::{charts, flux_rewrite, generate, plugins, run};
 use crate::documents::{Document, Place, json, manifests};
 use crate::rule;
 use crate::state::UnitBuilder;
@@ -33,10 +34,7 @@ pub(crate) struct Build<'a> {
     pub place: Place,
     /// Keys of a kustomization file. Lists are added to, mappings merged, and anything else replaced.
     pub edits: Option<Document>,
-    /// More patterns, beside those of `.sourceignore`, for what a folder without a kustomization file leaves out.
-    pub ignore: Option<String>,
-    /// Whether `helmCharts` are rendered, as with `--enable-helm`.
-    pub enable_helm: bool,
+    pub caller: Caller<'a>,
 }
 
 /// What kustomize printed, before it is read.
@@ -46,6 +44,8 @@ pub(crate) struct Built {
     keeps_origins: bool,
     /// Whether a SOPS file went into it.
     pub had_encrypted: bool,
+    /// The name and the place of each Secret that was encrypted as a whole.
+    pub encrypted_secrets: Vec<(String, Location)>,
 }
 
 impl Build<'_> {
@@ -55,10 +55,11 @@ impl Build<'_> {
         let mut walk = Walk { build: &self, stager: Stager::new(builder), done: HashSet::new() };
         walk.stager.staged.sources.top = root.staged(self.folder);
         walk.folder(root, self.place.clone()).await.at(|| self.place.here())?;
-        let staged = walk.stager.staged;
+        let mut staged = walk.stager.staged;
+        let encrypted_secrets = std::mem::take(&mut staged.encrypted_secrets);
         let (keeps_origins, had_encrypted) = (staged.keeps_origins, staged.had_encrypted);
         let (output, sources) = Box::pin(run::build(builder, staged)).await?;
-        Ok(Built { output, sources, keeps_origins, had_encrypted })
+        Ok(Built { output, sources, keeps_origins, had_encrypted, encrypted_secrets })
     }
 
     /// The objects of the folder.
@@ -115,14 +116,23 @@ impl Walk<'_> {
             if !self.done.insert(here.clone()) {
                 return Ok(());
             }
-            let (is_top, ignore) = (self.stager.open.is_empty(), self.build.ignore.as_deref());
-            let mut written = match file_in(&root.folder) {
-                Some(file) => read_kustomization(&root.tree, &root.folder, &file, &named_at)?,
-                None if is_top => generate::kustomization(&self.stager.builder.renderer, &root, ignore, &named_at)?,
+            let (is_top, caller) = (self.stager.open.is_empty(), self.build.caller);
+            let mut written = match file_in(&root.tree, &root.folder) {
+                Some(file) => {
+                    let mut written = read_kustomization(&root.tree, &root.folder, &file, &named_at)?;
+                    if is_top && matches!(caller, Caller::Flux { .. }) {
+                        flux_rewrite::rewrite(self.stager.builder, &mut written);
+                    }
+                    written
+                }
+                None if is_top => generate::kustomization(&self.stager.builder.renderer, &root, &named_at)?,
                 None => return Err(Failure::broken(rule::MISSING_FILE, format!("`{name}` has no kustomization file"))),
             };
             if let Some(edits) = self.build.edits.as_ref().filter(|_| is_top) {
-                written = edited(&written, edits.clone());
+                written = edited(&written, edits.clone(), caller);
+            }
+            if !is_top || matches!(caller, Caller::ArgoCd { .. }) {
+                require_content(&written)?;
             }
             let (mut value, mut overlay) = (written.value.clone(), Overlay::new(written.clone(), here.clone()));
             self.stager.open.push(root.folder.clone());
@@ -135,7 +145,7 @@ impl Walk<'_> {
                 };
                 *json::make(&mut value, &path) = copy?.into();
             }
-            charts::stage(&mut self.stager, &root, &written, &mut value, &mut overlay, self.build.enable_helm).await?;
+            charts::stage(&mut self.stager, &root, &written, &mut value, &mut overlay, caller).await?;
             self.stager.open.pop();
             if is_top {
                 let keeps_origins = value["buildMetadata"].items().contains(&json!("originAnnotations"));
@@ -155,6 +165,13 @@ impl Walk<'_> {
             return self.folder(Root { folder: real, ..target }, place.clone()).await.map(|()| copy);
         }
         let (staged, text) = self.stager.copy(&target, &real, place).await?;
+        if text.content.contains(sops::CIPHERTEXT) {
+            let secrets = text.documents().iter().filter(|one| one.value["kind"] == "Secret");
+            for secret in secrets.filter(|secret| secret.value.get("sops").is_some()) {
+                let name = secret.value.text_at("/metadata/name").to_owned();
+                self.stager.staged.encrypted_secrets.push((name, secret.place.of(&["sops".into()])));
+            }
+        }
         self.stager.staged.sources.resources.insert(staged.clone(), text);
         Ok(root.reference(&staged))
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use sources::{ChartRequest, Failure, Located, Outcome};
 use yaml::path;
 
+use super::kustomization::Caller;
 use super::overlay::Overlay;
 use super::references::is_key;
 use super::stager::{Root, Stager};
@@ -24,7 +25,7 @@ pub(super) async fn stage(
     written: &Document,
     rewritten: &mut Value,
     overlay: &mut Overlay,
-    enabled: bool,
+    caller: Caller<'_>,
 ) -> Outcome<()> {
     let mut charts = Vec::new();
     for (key, value) in written.value.entries() {
@@ -35,7 +36,7 @@ pub(super) async fn stage(
         let here = || written.place.of(&path![key]);
         if value.items().is_empty() {
             continue;
-        } else if !enabled {
+        } else if matches!(caller, Caller::Flux { .. }) {
             let failure = Failure::broken(rule::KUSTOMIZE, "Flux builds without Helm, so it refuses `helmCharts`");
             return Err(failure.hint("use a HelmRelease").at(here()));
         } else if !is_key(key, "helmCharts") {
@@ -43,7 +44,10 @@ pub(super) async fn stage(
                 .hint("`kustomize edit fix` turns it into `helmCharts`")
                 .at(here()));
         }
-        for chart in written.get(key).items() {
+        for mut chart in written.get(key).items() {
+            if let Caller::ArgoCd { capabilities } = caller {
+                json::merge(&mut chart.value, capabilities);
+            }
             let home = written.value["helmGlobals"]["chartHome"].text().unwrap_or("charts");
             charts.push(one(stager, root, &chart, home, overlay).await.at(|| chart.place.here())?);
         }
@@ -79,6 +83,8 @@ async fn one(
     if !may_follow_schema(stager.builder, &chart, &entry.place) {
         chart = renderer.charts.without_schemas(&chart).await?;
     }
+    stager.builder.asks.api_groups.extend(chart.api_groups.iter().cloned());
+    stager.builder.asks.helm_in_kustomize.get_or_insert_with(|| entry.place.here());
     let here = root.staged(&root.folder);
     let link = here.join(HOME).join(format!("chart-{}", chart.digest));
     stager.staged.charts.insert(link, chart.folder.with_file_name(""));
@@ -86,7 +92,7 @@ async fn one(
     // With a repository and a version, kustomize looks in `NAME-VERSION/NAME`, and pulls nothing if that exists.
     let mut staged = json!({
         "name": "chart", "repo": "staged", "version": chart.digest,
-        "kubeVersion": renderer.kubernetes_version().to_string(), "apiVersions": api_versions(&renderer.options),
+        "kubeVersion": renderer.kubernetes_version().to_string(), "apiVersions": api_versions(stager.builder),
     });
     for (key, value) in entry.value.entries().filter(|(_, value)| !value.is_null()) {
         let is_argument = ARGUMENTS.contains(&key.as_str());

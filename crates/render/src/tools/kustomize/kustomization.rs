@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use model::json::Fields;
-use serde_json::{Value, json};
-use sources::{Outcome, Tree};
+use serde_json::Value;
+use sources::{Failure, Outcome, Tree};
 use yaml::path;
 
 use super::references::is_key;
@@ -15,38 +15,78 @@ use crate::rule;
 /// The names that a kustomization file may have.
 pub(super) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
+/// Who runs kustomize.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caller<'a> {
+    /// It renders no `helmCharts`.
+    Flux {
+        merges_images: bool,
+    },
+    /// With the `kubeVersion` and `apiVersions` that a source gives for `helmCharts`.
+    ArgoCd {
+        capabilities: &'a Value,
+    },
+    Hullwright,
+}
+
 pub(crate) fn is_kustomization(file: &Path) -> bool {
     FILE_NAMES.iter().any(|name| file.ends_with(name))
 }
 
 /// The kustomization file of `folder`, if it has one.
-pub(crate) fn file_in(folder: &Path) -> Option<PathBuf> {
-    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+pub(crate) fn file_in(tree: &Tree, folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| tree.has_file(file))
 }
 
-pub(super) fn read_kustomization(tree: &Tree, folder: &Path, file: &Path, named_at: &Place) -> Outcome<Document> {
+pub(crate) fn read_kustomization(tree: &Tree, folder: &Path, file: &Path, named_at: &Place) -> Outcome<Document> {
     let real = tree.resolve(folder, file.file_name().unwrap_or_default())?;
     let lines = Lines::of(tree, &real, named_at);
-    let mut written = manifests::mapping(manifests::as_text(&tree.read(&real)?, &lines)?, &lines)?;
-    // Flux accepts a file that lists nothing; kustomize alone calls it empty.
-    if !written.value.entries().any(|(key, value)| is_key(key, "resources") && !value.is_null()) {
-        written.value["resources"] = json!([]);
+    manifests::mapping(manifests::as_text(&manifests::from_utf16(&tree.read(&real)?), &lines)?, &lines)
+}
+
+/// Refuses a file that sets nothing, as kustomize does. An empty list is enough for it.
+pub(super) fn require_content(file: &Document) -> Outcome<()> {
+    let is_setting = |key: &str| !is_key(key, "apiVersion") && !is_key(key, "kind");
+    if file.value.entries().any(|(key, value)| is_setting(key) && !value.is_null() && value != "") {
+        return Ok(());
     }
-    Ok(written)
+    let failure = Failure::broken(rule::KUSTOMIZE, "kustomize refuses a kustomization file that is empty");
+    Err(failure.hint("write `resources: []`").at(file.place.here()))
+}
+
+/// The entry of `images` that `caller` makes of `new`, if the file has `old` for the same name.
+fn image(caller: Caller<'_>, old: &Value, new: &Value) -> Value {
+    let is_kept = |key: &str| match caller {
+        Caller::Flux { merges_images } => {
+            let together: &[&str] = if key == "newName" { &["newName"] } else { &["newTag", "digest"] };
+            merges_images && (key == "tagSuffix" || together.iter().all(|key| new[key].given().is_none()))
+        }
+        _ => new[key] == "*",
+    };
+    let parts = ["newName", "newTag", "digest", "tagSuffix"].map(|key| (key, if is_kept(key) { old } else { new }));
+    let parts = parts.into_iter().chain([("name", new)]).map(|(key, from)| (key, from[key].clone()));
+    parts.filter(|(_, value)| !value.is_null()).collect()
 }
 
 /// `own` with a controller's `edits`, each of which keeps its place.
-pub(super) fn edited(own: &Document, edits: Document) -> Document {
+pub(super) fn edited(own: &Document, edits: Document, caller: Caller<'_>) -> Document {
     let mut base = own.clone();
     // An image or replica count of the same name is replaced, not added to.
     let mut kept = BTreeMap::new();
     for (key, more) in edits.value.entries().filter(|(_, more)| !more.items().is_empty()) {
-        let replaced = |item: &Value| {
-            ["images", "replicas"].contains(&key.as_str()) && more.items().iter().any(|new| new["name"] == item["name"])
+        let is_same = |old: &Value, new: &Value| match key.as_str() {
+            "images" | "replicas" => old["name"] == new["name"],
+            "components" => matches!(caller, Caller::ArgoCd { .. }) && old == new,
+            key => key == "buildMetadata",
         };
-        let items = own.value[key].items().iter().enumerate().filter(|(_, item)| !replaced(item));
+        let written = own.value[key].items();
+        let items = written.iter().enumerate().filter(|(_, old)| !more.items().iter().any(|new| is_same(old, new)));
         let (indexes, items): (Vec<_>, Vec<_>) = items.map(|(index, item)| (index, item.clone())).unzip();
-        base.value[key] = items.into_iter().chain(more.items().iter().cloned()).collect();
+        let added = more.items().iter().map(|new| match key.as_str() {
+            "images" => image(caller, written.iter().find(|old| is_same(old, new)).unwrap_or(&Value::Null), new),
+            _ => new.clone(),
+        });
+        base.value[key] = items.into_iter().chain(added).collect();
         kept.insert(key.clone(), indexes);
     }
     for (key, value) in edits.value.entries().filter(|(_, value)| !value.is_array()) {

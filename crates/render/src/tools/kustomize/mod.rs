@@ -5,6 +5,7 @@
 
 mod build;
 mod charts;
+mod flux_rewrite;
 mod generate;
 mod kustomization;
 mod metadata;
@@ -17,7 +18,7 @@ mod text;
 mod trace;
 
 pub(crate) use build::{Build, Built};
-pub(crate) use kustomization::{components, file_in, inline_patches, is_kustomization};
+pub(crate) use kustomization::{Caller, components, file_in, inline_patches, is_kustomization, read_kustomization};
 pub(crate) use metadata::{add_metadata, take_annotation, with_metadata};
 pub(crate) use overlay::Overlay;
 pub(crate) use run::build_files;

@@ -42,7 +42,7 @@ fn of_path<'a>(
             let message = format!("plugin settings pass the limit of {MAX_READS} files, or of {MAX_NESTING} levels");
             return Err(Failure::broken(rule::LIMIT, message));
         }
-        let Some(file) = file_in(real) else {
+        let Some(file) = file_in(&target.tree, real) else {
             let (bytes, text) = stager.read(target, real, place).await?;
             return of_text(stager, root, manifests::as_text(&bytes, &text.lines)?, &text.lines).await;
         };

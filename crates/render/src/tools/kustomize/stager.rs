@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use engine::Location;
 use sources::limits::{MAX_TOTAL_BYTES, too_large};
 use sources::paths::relative;
 use sources::{Files, Located, Outcome, Revision, Tree};
@@ -29,6 +30,7 @@ pub(super) struct Staged {
     pub sources: Sources,
     pub keeps_origins: bool,
     pub had_encrypted: bool,
+    pub encrypted_secrets: Vec<(String, Location)>,
 }
 
 /// A folder of a tree, and where that tree lies in the scratch folder.
@@ -119,7 +121,7 @@ impl<'a> Stager<'a> {
             None => return Ok((root.clone(), root.tree.resolve(&root.folder, reference)?)),
             Some(Remote::File(url)) => renderer.fetcher.file(&url).await?,
             Some(Remote::Git { url, folder, revision }) => {
-                let tree = renderer.fetcher.git(&url, &Revision::Named(revision)).await?;
+                let tree = renderer.fetcher.git(&url, &Revision::Named(revision), true).await?;
                 let real = tree.locate(&folder)?;
                 (tree, real)
             }
@@ -130,6 +132,9 @@ impl<'a> Stager<'a> {
 
     /// A file's content, decrypted, and the same as a text to trace fields to.
     pub async fn read(&mut self, root: &Root, real: &Path, named_at: &Place) -> Outcome<(Vec<u8>, Text)> {
+        if !real.starts_with(&root.folder) {
+            self.builder.asks.file_outside.get_or_insert_with(|| named_at.here());
+        }
         let (written, lines) = (root.tree.read(real)?, Lines::of(&root.tree, real, named_at));
         let text = Text::new(String::from_utf8_lossy(&written).into_owned(), lines.clone());
         let plain = sops::decrypt(self.builder, written.clone(), real, &lines).await?;

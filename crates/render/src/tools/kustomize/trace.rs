@@ -94,7 +94,8 @@ impl Sources {
             let key = message.split_once("mapping key \"")?.1.split('"').next()?;
             self.yaml_texts().find_map(|text| {
                 let nodes = yaml::parse_all(&text.content).ok()?;
-                Some(text.lines.at(nodes.iter().find_map(|node| second_use(node, key))?))
+                let mut repeated = nodes.iter().flat_map(manifests::repeated_keys);
+                Some(text.lines.at(repeated.find(|(path, _)| path.last() == Some(&key.into()))?.1))
             })
         };
         let patch = || {
@@ -124,10 +125,4 @@ impl Sources {
         let location = repeated_key().or_else(patch).or_else(setting);
         failure.at(location.unwrap_or_else(|| self.here()))
     }
-}
-
-/// The line where a mapping has `key` for the second time.
-fn second_use(node: &yaml::Node, key: &str) -> Option<usize> {
-    let own = node.entries().iter().filter(|entry| !entry.merged && entry.key.text == key).nth(1);
-    own.map(|entry| entry.line).or_else(|| node.children().find_map(|child| second_use(child, key)))
 }
