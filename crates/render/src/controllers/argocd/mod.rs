@@ -4,9 +4,12 @@ mod app_project;
 mod application;
 mod application_set;
 mod clusters;
+mod config;
 mod directory;
 mod generators;
 mod helm;
+mod ignored;
+mod jq;
 mod kustomize;
 mod selection;
 mod source;
@@ -24,7 +27,8 @@ pub(crate) use app_project::enforce as enforce_projects;
 pub(crate) use application::render as render_application;
 pub(crate) use application_set::generate;
 pub(crate) use clusters::Clusters;
-pub(crate) use directory::read as read_directory;
+pub(crate) use config::{Config, is_newer};
+pub(crate) use directory::read_root;
 pub(crate) use generators::lists_clusters;
 
 pub(crate) fn applier(kind: ApplierKind) -> Applier {
@@ -42,5 +46,5 @@ pub(crate) fn wave(object: &Value) -> i64 {
 /// The files of a git repository at a `targetRevision`.
 async fn repository(context: &Context, url: &str, revision: &Value) -> Outcome<Tree> {
     let revision = revision.given().unwrap_or_else(|| "HEAD".to_owned());
-    context.repository(url, &Revision::Named(revision)).await
+    context.repository(url, &Revision::Named(revision), true).await
 }
