@@ -28,7 +28,7 @@ const RESERVED: [(&str, &str); 14] = [
 ];
 
 impl Spec {
-    fn validate_control_planes(&self, machines: &[Machine], problems: &mut Problems) {
+    pub(super) fn validate_control_planes(&self, machines: &[Machine], problems: &mut Problems) {
         let control_planes: Vec<_> = machines.iter().filter(|machine| machine.role == Role::ControlPlane).collect();
         let count = control_planes.len();
         let Some(last) = control_planes.last() else {
