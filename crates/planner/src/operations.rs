@@ -44,7 +44,9 @@ impl Planner<'_> {
             && let Some((machine, facts)) = self.desired.machine(name).zip(self.seen.facts(name))
         {
             // The first plan could not know what a silent machine was formed with.
-            Refusal::unless_empty(self.orphaned_worker().into_iter().chain(self.changed_settings(facts)).collect())?;
+            let ahead = self.control_plane_ahead().filter(|_| machine.role == Role::ControlPlane);
+            let conflicts = self.orphaned_worker().into_iter().chain(ahead).chain(self.changed_settings(facts));
+            Refusal::unless_empty(conflicts.collect())?;
             if let Some(had) = self.outdated(machine) {
                 bail!(
                     "it has Kubernetes {had}, and an upgrade is planned only when all machines are up: run `apply` again"

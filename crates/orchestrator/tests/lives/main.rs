@@ -58,6 +58,14 @@ fn a_sample_of_lives_converges() {
     live(0..100);
 }
 
+/// Each of these has found a fault.
+#[test]
+fn the_lives_that_once_failed_converge() {
+    for seed in [1407, 2307, 2759, 4791, 4878] {
+        block_on(life::live(seed));
+    }
+}
+
 #[test]
 #[ignore = "long"]
 fn long_ten_thousand_lives_converge() {

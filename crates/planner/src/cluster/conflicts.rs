@@ -66,7 +66,7 @@ impl Planner<'_> {
     }
 
     /// A new control plane has the project's version, and can join only a cluster that has reached it.
-    fn control_plane_ahead(&self) -> Option<Finding> {
+    pub(crate) fn control_plane_ahead(&self) -> Option<Finding> {
         let versions =
             || self.seen.answering_control_planes().filter_map(|(one, facts)| Some((one, facts.version.as_ref()?)));
         let (_, had) = versions().find(|(_, had)| **had != self.version())?;

@@ -99,7 +99,7 @@ impl Deployment<'_> {
         }
     }
 
-    /// Helm 3.15 has no `--take-ownership`, but adopts what bears its marks.
+    /// Helm 3 adopts what bears its marks. A copy of the user's own may be too old for `--take-ownership`.
     async fn mark_existing_objects(&self, cluster: &Cluster) -> Result<()> {
         let objects = self.unit.objects().iter().filter(|object| !object.hook && !object.from_crds_folder);
         in_parallel(PARALLEL_REQUESTS, objects.map(|object| self.mark(cluster, &object.value))).await.map(drop)
