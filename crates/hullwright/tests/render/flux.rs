@@ -225,3 +225,24 @@ fn a_target_path_beats_inline_values_only_within_a_mapping_that_nothing_else_has
     assert_eq!(report.finds(&[]).objects("top")[0]["spec"]["replicas"], 2);
     assert_eq!(report.container("nested")["image"], "7:b");
 }
+
+#[test]
+fn the_patches_of_a_flux_instance_reach_the_root_and_its_source() {
+    let repo = Repo::with("home: {flux: cluster}");
+    let instance = "apiVersion: fluxcd.controlplane.io/v1\nkind: FluxInstance\nmetadata: {name: flux}\nspec:\n  \
+                    sync: {url: 'https://git.example.com/lab', ref: refs/heads/main, path: cluster}\n  kustomize:\n    patches:\n    \
+                    - {target: {kind: Kustomization}, patch: '- {op: add, path: /spec/postBuild, value: {substitute: {D: app}}}'}\n    \
+                    - {target: {kind: GitRepository}, patch: '- {op: add, path: /spec/ignore, value: b.yaml}'}\n    \
+                    - {patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: helm-controller}}'}\n";
+    repo.write(
+        "cluster/a.yaml",
+        instance.to_owned() + &kustomization("app", "./${D}", "dependsOn: [{name: flux-system}]"),
+    )
+    .write("app/a.yaml", config_map("a", "k: v"))
+    .write("app/b.yaml", config_map("b", "k: v"));
+    let report = repo.render(&["--offline"]);
+    assert_eq!(report.finds(&[]).names("app"), ["a"]);
+    assert_eq!(report.unit("app")["needs"], json!(["workload/home"]));
+    repo.write("app/a.yaml", config_map("a", "k: v").replace("apiVersion", "apiversion"));
+    repo.render(&["--offline"]).finds(&["error invalid-yaml app/a.yaml:2"]);
+}

@@ -6,11 +6,11 @@ use engine::{Location, Refusal};
 use model::json::Fields;
 use model::{Applier, EntryKind, GitOps, Object, Unit};
 use project::ApplierKind;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sources::paths::{has_extension, normalize};
 use sources::{Located, Outcome, Packing, Tree, glob};
 
-use crate::controllers::{Context, FluxVersion, Kind, argocd, flux};
+use crate::controllers::{Context, Declared, FluxVersion, Kind, argocd, fields, flux};
 use crate::documents::Place;
 use crate::state::{Finished, Renderer, UnitBuilder};
 use crate::tools::helm::Template;
@@ -99,6 +99,31 @@ impl Entry {
         }
     }
 
+    /// The same, as the Kustomization `root` builds them, if that is the one for this folder.
+    pub async fn render_by(&self, context: &Context, root: &Object) -> Result<Option<Finished>, Refusal> {
+        let (tree, key) = (&context.renderer.checkout, root.key());
+        let folder = tree.as_artifact_with(&context.entry).locate(root.value.text_at("/spec/path"));
+        if self.kind != EntryKind::Flux || !folder.is_ok_and(|folder| folder == context.entry) {
+            return Ok(None);
+        }
+        let declared = Declared {
+            kind: Kind::Kustomization,
+            namespace: key.namespace.unwrap_or_default(),
+            name: key.name,
+            object: root.clone(),
+            parent: self.unit.id.clone(),
+            generator: None,
+            depth: 0,
+            has_secrets: context.renderer.decrypted.occur_in(&root.value),
+        };
+        let mut builder = declared.builder(context);
+        let objects = match fields::require_checked(root) {
+            Ok(()) => flux::build_kustomization(&mut builder, context, &declared).await,
+            Err(failure) => Err(failure),
+        };
+        builder.finish(self.unit.clone(), objects).map(Some)
+    }
+
     /// Learns from its own `objects` which URLs mean this checkout, and finds the Kustomization that applies them.
     pub fn find_self_reference<'a>(&self, context: &mut Context, objects: &'a [Object]) -> Option<&'a Object> {
         let renderer = context.renderer.clone();
@@ -162,27 +187,4 @@ fn own_argo_urls<'a>(tree: &Tree, spec: &'a Value, is_alone: bool) -> Vec<&'a st
         }
     });
     urls
-}
-
-/// The source that flux-operator makes for `object`, if that is a FluxInstance or a release of its chart.
-pub(super) fn synced_source(object: &Object, default_namespace: &str) -> Option<(Object, String)> {
-    let value = &object.value;
-    let (sync, namespace) = match value["kind"].as_str()? {
-        "FluxInstance" => (&value["spec"]["sync"], &value["metadata"]["namespace"]),
-        "HelmRelease" => (
-            &value["spec"]["values"]["instance"]["sync"],
-            value["spec"].get("targetNamespace").unwrap_or(&value["metadata"]["namespace"]),
-        ),
-        _ => return None,
-    };
-    let (namespace, kind) =
-        (namespace.text().unwrap_or(default_namespace), sync["kind"].text().unwrap_or("GitRepository"));
-    let reference = if kind == "GitRepository" { "name" } else { "tag" };
-    let source = json!({
-        "apiVersion": "source.toolkit.fluxcd.io/v1",
-        "kind": kind,
-        "metadata": {"name": sync["name"].text().unwrap_or(namespace), "namespace": namespace},
-        "spec": {"url": sync["url"].text()?, "ref": {reference: sync["ref"]}},
-    });
-    Some((Object::new(source, object.locate(&[])), sync["path"].text().unwrap_or(".").to_owned()))
 }

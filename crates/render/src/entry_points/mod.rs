@@ -4,6 +4,7 @@ mod discover;
 mod entry;
 mod misspelt;
 mod order;
+mod synced;
 mod walk;
 
 pub(crate) use discover::kind_of;

@@ -11,7 +11,8 @@ use sources::Failure;
 use system::log::in_step;
 use yaml::path;
 
-use super::{Entry, entry, misspelt, order};
+use super::synced::Synced;
+use super::{Entry, misspelt, order};
 use crate::controllers::{Context, Declared, FluxVersion, Kind, Switches, argocd, fields, flux};
 use crate::state::{Finished, InstalledApis, Renderer, UnitBuilder, in_parallel};
 use crate::{inputs, rule};
@@ -27,16 +28,21 @@ pub(crate) async fn walk(
     repositories: Arc<Vec<String>>,
     apis: InstalledApis,
 ) -> Result<Vec<Finished>, Refusal> {
-    let run = |flux: Option<FluxVersion>, switches| {
+    let run = |flux: Option<FluxVersion>, switches, synced| {
         let mut context = Context::new(&renderer, &entry.path, flux.unwrap_or_default());
         (context.switches, context.apis) = (switches, apis.clone());
         repositories.iter().for_each(|url| context.add_own_url(url));
-        Walk::run(context, &entry, flux.is_some())
+        Walk::run(context, &entry, flux.is_some(), synced)
     };
-    let mut walk = run(entry.flux_version, Switches::default()).await?;
+    let mut walk = run(entry.flux_version, Switches::default(), None).await?;
     // The unit that installs the controller may come last of all. Each setting is learnt only once, so this ends.
     while walk.is_outdated {
-        walk = run(walk.knows_flux.then_some(walk.context.flux), walk.context.switches).await?;
+        walk = run(walk.knows_flux.then_some(walk.context.flux), walk.context.switches, walk.synced).await?;
+    }
+    // The entry point's own unit stands for the Kustomization that flux-operator makes.
+    if let Some(root) = walk.synced.as_ref().map(Synced::root_id).filter(|id| !walk.positions.contains_key(id)) {
+        let needed = walk.dependencies.values_mut().flatten().filter(|id| **id == root);
+        needed.for_each(|id| *id = walk.finished[0].unit.id.clone());
     }
     order::assign_clusters(&mut walk.finished, &walk.context.index);
     let at_home = walk.finished.iter().filter(|one| one.unit.cluster.is_empty());
@@ -63,6 +69,8 @@ struct Walk<'a> {
     seen: HashMap<UnitId, (Object, Option<String>)>,
     dependencies: order::Dependencies,
     knows_flux: bool,
+    /// The first that a unit holds. It is patched anew in each run.
+    synced: Option<Synced>,
     /// Whether units were rendered for another version or other switches than the repository turned out to set.
     is_outdated: bool,
 }
@@ -73,7 +81,12 @@ enum Step {
 }
 
 impl<'a> Walk<'a> {
-    async fn run(context: Context, entry: &'a Entry, knows_flux: bool) -> Result<Self, Refusal> {
+    async fn run(
+        context: Context,
+        entry: &'a Entry,
+        knows_flux: bool,
+        synced: Option<Synced>,
+    ) -> Result<Self, Refusal> {
         let (renderer, mut context) = (context.renderer.clone(), context);
         let mut top = entry.render(&context).await?;
         for live in renderer.options.live_objects.iter().flatten() {
@@ -89,9 +102,23 @@ impl<'a> Walk<'a> {
             seen: HashMap::new(),
             dependencies: HashMap::new(),
             knows_flux,
+            synced: synced.clone(),
             is_outdated: false,
         };
         walk.learn(&top);
+        if let Some(synced) = synced.filter(Synced::has_patches) {
+            match Box::pin(synced.patched(&renderer.programs)).await {
+                Ok(synced) => {
+                    walk.learn_source(&synced);
+                    if let Some(built) = Box::pin(entry.render_by(&walk.context, &synced.root)).await? {
+                        top = built;
+                        walk.learn(&top);
+                    }
+                }
+                Err(Failure::Unit(finding)) => top.fail(*finding),
+                Err(Failure::Host(refusal)) => return Err(refusal),
+            }
+        }
         for object in top.unit.objects() {
             model::json::walk(&object.value["spec"], &mut |_, part| {
                 let named = ["targetRevision", "revision"].into_iter().filter_map(|key| part[key].scalar());
@@ -162,11 +189,13 @@ impl<'a> Walk<'a> {
             let is_secret = || object.value["kind"] == "Secret" || renderer.decrypted.occur_in(&object.value);
             self.context.index.add(object, &unit.namespace, || content.has_secrets && is_secret());
             self.context.is_incomplete |= flux::unsupported(&object.value).is_some();
-            if let Some((source, path)) = entry::synced_source(object, &unit.namespace) {
-                if renderer.checkout.locate(&path).is_ok() {
-                    self.context.add_own_url(source.value["spec"]["url"].text().unwrap_or_default());
+            if let Some(synced) = Synced::of(object, &unit.namespace) {
+                // The source of a run that has applied the patches must stay.
+                if !self.synced.as_ref().is_some_and(Synced::has_patches) {
+                    self.learn_source(&synced);
                 }
-                self.context.index.add(&source, &unit.namespace, || false);
+                self.is_outdated |= self.synced.is_none() && synced.has_patches();
+                self.synced.get_or_insert(synced);
             }
             if let Some(version) = FluxVersion::installed_by(&object.value).filter(|_| !self.knows_flux) {
                 self.is_outdated |= version != self.context.flux && !self.finished.is_empty();
@@ -174,6 +203,13 @@ impl<'a> Walk<'a> {
             }
             self.is_outdated |= self.context.switches.learn(&object.value) && !self.finished.is_empty();
         }
+    }
+
+    fn learn_source(&mut self, Synced { source, root, .. }: &Synced) {
+        if self.context.renderer.checkout.locate(root.value.text_at("/spec/path")).is_ok() {
+            self.context.add_own_url(source.value.text_at("/spec/url"));
+        }
+        self.context.index.add(source, flux::SYSTEM, || false);
     }
 
     fn take(&mut self, mut finished: Finished, depth: usize) {

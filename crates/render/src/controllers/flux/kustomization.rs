@@ -41,7 +41,7 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
     builder.finish(unit, objects)
 }
 
-async fn build(builder: &mut UnitBuilder, context: &Context, declared: &Declared) -> Outcome<Vec<Object>> {
+pub(crate) async fn build(builder: &mut UnitBuilder, context: &Context, declared: &Declared) -> Outcome<Vec<Object>> {
     let spec = Document::of(&declared.object).get("spec");
     let (path, place) = (spec.value["path"].text().unwrap_or("."), spec.get("path").place);
     let tree = source::files(context, &spec.get("sourceRef"), &declared.namespace, path, 0).await?;

@@ -19,7 +19,8 @@ use super::{Declared, Index, Kind};
 use crate::controllers::settings::value_references;
 use crate::documents::json;
 
-pub(crate) use kustomization::{applier, render as render_kustomization};
+pub(crate) use kustomization::{applier, build as build_kustomization, render as render_kustomization};
+pub(crate) use post_render::patch;
 pub use post_render::post_render;
 pub(crate) use release::render as render_release;
 pub(crate) use resource_set::{reads_other_objects, render as render_resource_set};

@@ -65,7 +65,8 @@ pub async fn post_render(renderers: &PostRenderers, manifests: &str, programs: &
     Ok(stream)
 }
 
-async fn patch(
+/// `objects` after the `patches` and `images` of `settings`, in their order.
+pub(crate) async fn patch(
     settings: &Document,
     objects: Vec<Object>,
     programs: &Programs,

@@ -81,7 +81,9 @@ impl Built {
                 self.clean(&mut value);
                 let sources = self.sources.clone();
                 let locate = move |object: &Value, field: &[_]| sources.locate(origin.as_deref(), object, field);
-                objects.push((Object::traced(value, locate), text));
+                let object = Object::traced(value, locate);
+                manifests::require_object(&object.value).at(|| object.locate(&[]))?;
+                objects.push((object, text));
             }
         }
         Ok(objects)
