@@ -133,6 +133,7 @@ fn as_applied<'r>(base: &'r Revision, unit: &'r Unit) -> Applied<'r> {
         id: &unit.id,
         parent: unit.parent.as_ref(),
         removal: &unit.pruning.removal,
+        prunes: unit.pruning.prune && unit.declaration.is_some(),
         release: unit.release_id(),
         installed: Installed::of(unit),
         is_adopted: false,

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::{Result, anyhow};
 use api::{Cluster, PARALLEL_REQUESTS, in_parallel};
 use engine::{Progress, RolledBack};
-use model::deletions::{Effect, Installed, Risk};
+use model::deletions::{Effect, Installed, Risk, goes_first};
 use model::inventory::{Entry, Positions, Record, Stage, object_digest};
 use model::json::Fields;
 use model::{Applier, ObservedUnits, Phase, Unit, UnitOperation};
@@ -183,7 +183,7 @@ impl Run<'_> {
         }
         let (sync, objects) = (self.sync(unit, previous), unit.members());
         let leaving = if unit.is_application() { leaving } else { &[] };
-        let prune = async |wave| self.prune(leaving, |old| unit.prunes_first(old) && unit.wave(old) <= wave).await;
+        let prune = async |wave| self.prune(leaving, |old| goes_first(unit, old) && unit.wave(old) <= wave).await;
         if let Err(error) = sync.send(&objects, prune).await {
             // The first failure is the one to report.
             let _ = sync.run_hooks(Phase::OnFailure).await;

@@ -138,7 +138,7 @@ impl Replay<'_> {
         }
         let mut applied = Applied::default();
         if unit.is_application() && self.is_update() {
-            self.prune(|old| old.unit.id == unit.id && unit.prunes_first(old.value())).await?;
+            self.prune(|old| old.unit.id == unit.id && deletions::goes_first(unit, old.value())).await?;
         }
         if unit.settings.namespace_metadata.is_some()
             && let Err(error) = appliers::ensure_namespace(self.cluster, unit).await

@@ -44,6 +44,9 @@ pub(crate) fn at_risk(id: &str, key: &ObjectRef, risk: Risk) -> Finding {
         Risk::Moves => format!("{controller} may delete {what}, before the unit that it moves to has adopted it"),
         Risk::InUse => format!("{controller} deletes {what}, although other objects still need it"),
         Risk::Reinstalled => format!("{controller} reinstalls the release, which deletes {what}"),
+        Risk::StillPruned => {
+            format!("{controller} may delete {what}, unless pruning is turned off in an earlier change")
+        }
         Risk::Uncertain => format!("{controller} may delete {what}; whether this change reaches it is not known"),
     };
     let finding = Finding::warning(RULE.name, format!("{message}; without a controller, `apply` leaves it"));

@@ -3,7 +3,7 @@
 use base64::Engine;
 
 use crate::gitops::{flux, kustomization, release};
-use crate::lab::{Lab, config_map, deployment, object, place, queue, queue_crd, text};
+use crate::lab::{Lab, claim, config_map, deployment, object, place, queue, queue_crd, text};
 
 #[test]
 fn objects_pass_through_their_types_and_have_no_default_namespace() {
@@ -72,6 +72,15 @@ fn an_impersonated_account_needs_the_rights_and_a_crd_must_come_first() {
         lab.check(1).found(),
         ["applied-too-late Queue/first", "forbidden ConfigMap/far", "forbidden Deployment/web"]
     );
+}
+
+#[test]
+fn turning_pruning_off_does_not_save_what_leaves_in_the_same_change() {
+    let lab = flux();
+    lab.both("apps/notes.yaml", &config_map("notes", ""))
+        .before("apps/old.yaml", &(claim("data") + &config_map("old", "")));
+    let report = lab.change("clusters/home/apps.yaml", "prune: true", "prune: false").check(0);
+    assert_eq!(report.found(), ["deletes-data PersistentVolumeClaim/data"]);
 }
 
 #[test]

@@ -10,6 +10,8 @@ pub struct Applied<'a> {
     pub id: &'a UnitId,
     pub parent: Option<&'a UnitId>,
     pub removal: &'a Removal,
+    /// Whether a controller prunes it as it is. None prunes what the inventory has.
+    pub prunes: bool,
     pub release: Option<ReleaseId>,
     pub installed: Option<Installed>,
     /// Whether that release was there before hullwright, which then never uninstalls it.

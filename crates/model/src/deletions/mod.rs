@@ -10,7 +10,9 @@ mod wanted;
 
 use std::collections::HashMap;
 
-use crate::{KeepMarks, Removal, Unit, UnitId, UnitKind, kinds};
+use serde_json::Value;
+
+use crate::{KeepMarks, ObjectRef, Removal, SyncOption, Unit, UnitId, UnitKind, kinds};
 use wanted::Wanted;
 
 pub use applied::{Applied, Held};
@@ -39,6 +41,8 @@ pub enum Risk {
     InUse,
     /// Flux uninstalls its release, which hullwright can upgrade.
     Reinstalled,
+    /// The same change turns pruning off, and the controller may read the files before that.
+    StillPruned,
     /// Whether the change reaches the controller is not known.
     Uncertain,
 }
@@ -86,6 +90,14 @@ pub fn keeps(pruner: UnitKind, marks: KeepMarks, occasion: Occasion) -> bool {
         (UnitKind::Application, Occasion::Delete) => marks.argo_delete || marks.helm,
         _ => marks != KeepMarks::default(),
     }
+}
+
+/// Whether `old`, which leaves `unit`, goes before its sync wave is sent. Data waits until the unit is healthy.
+pub fn goes_first(unit: &Unit, old: &Value) -> bool {
+    unit.is_application()
+        && unit.sync_option(SyncOption::PruneLast, old) != Some("true")
+        && !may_hold_data(old)
+        && kinds::stage(&ObjectRef::of(old)) > 0
 }
 
 /// The decision on each of `before` when `after`, parents first, takes their place.
@@ -140,6 +152,10 @@ impl<'a> Rule<'a> {
             Policy { occasion: Occasion::Prune, successor: Some(new), unwanted: None, threat: None, uninstalls: false };
         if new.content.is_err() || new.pruning.suspended {
             policy.unwanted = Some(Effect::Pending);
+            return (policy, None);
+        }
+        if old.prunes && !new.pruning.prune {
+            policy.unwanted = Some(Effect::AtRisk(Risk::StillPruned));
             return (policy, None);
         }
         if !new.pruning.prune || (loses_release && old.is_adopted) {

@@ -249,6 +249,7 @@ fn as_applied<'a>(record: &'a Record, objects: &HashMap<ObjectRef, LiveObject>) 
         id: &record.id,
         parent: record.parent.as_ref(),
         removal: &record.removal,
+        prunes: false,
         release: record.release.clone(),
         installed: record.installed.clone(),
         is_adopted: record.release_adopted,

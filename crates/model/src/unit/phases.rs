@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use crate::deletions::may_hold_data;
 use crate::json::Fields;
-use crate::{ObjectRef, SyncOption, Unit, UnitKind, kinds};
+use crate::{SyncOption, Unit, UnitKind};
 
 /// The annotation that makes an object a hook of Argo CD.
 pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
@@ -60,13 +59,5 @@ impl Unit {
             (false, _) => helm.is_some_and(|events| hook.lists(HELM_HOOK, events[usize::from(is_upgrade)])),
         };
         all().filter(runs).collect()
-    }
-
-    /// Whether `old`, which leaves the unit, goes before its wave is sent. Data waits until the unit is healthy.
-    pub fn prunes_first(&self, old: &Value) -> bool {
-        self.is_application()
-            && self.sync_option(SyncOption::PruneLast, old) != Some("true")
-            && !may_hold_data(old)
-            && kinds::stage(&ObjectRef::of(old)) > 0
     }
 }

@@ -122,6 +122,7 @@ proptest! {
             id: &unit.id,
             parent: None,
             removal: &unit.pruning.removal,
+            prunes: false,
             release: None,
             installed: None,
             is_adopted: false,
