@@ -98,7 +98,9 @@ fn of_kind(change: &Change, member: &Member, is_known: impl Fn(&Unit) -> bool) -
             true => "give it the sync option `SkipDryRunOnMissingResource=true`, and a later sync wave",
             false => "move it to a Kustomization of its own that depends on this one",
         };
-        member.blame(Finding::error(RULE.name, message).hint(hint), &path!["kind"])
+        // Many repositories install their CRDs with a script before Flux first runs.
+        let finding = if change.has_base { Finding::error } else { Finding::warning };
+        member.blame(finding(RULE.name, message).hint(hint), &path!["kind"])
     })
 }
 

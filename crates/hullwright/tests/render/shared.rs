@@ -49,13 +49,16 @@ fn agrees_with_helm(repo: &Repo, units: &[model::Unit]) {
         };
         repo.write("values.json", release.values.to_string());
         // Alone, helm does not know of an API that every server has.
-        let fixed = [
-            "--api-versions=apiregistration.k8s.io/v1",
-            "--include-crds",
-            "--skip-tests",
-            "--kube-version=1.34.3",
-            "--values=values.json",
-        ];
+        let mut apis = "--api-versions=apiregistration.k8s.io/v1".to_owned();
+        // Nor of those that the other units install.
+        let others = units.iter().filter(|other| other.cluster == unit.cluster && other.id != unit.id);
+        for crd in others.flat_map(|other| other.objects()).filter(|object| model::kinds::is_crd(&object.key())) {
+            let (group, kind) = (crd.value.text_at("/spec/group"), crd.value.text_at("/spec/names/kind"));
+            for version in crd.value.items_at("/spec/versions").iter().filter(|version| version["served"] == true) {
+                apis += &format!(",{group}/{0},{group}/{0}/{kind}", version.text_at("/name"));
+            }
+        }
+        let fixed = [&apis, "--include-crds", "--skip-tests", "--kube-version=1.34.3", "--values=values.json"];
         let direct = || {
             comparable(documents(
                 &repo.helm(
