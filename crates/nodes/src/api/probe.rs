@@ -54,7 +54,8 @@ mod server {
                 }
             }
         });
-        Api::connect(&kubeconfig).await.unwrap()
+        // A join token carries the CA, which this kubeconfig names only as a file.
+        Api { authority: Some(String::new()), ..Api::connect(&kubeconfig).await.unwrap() }
     }
 
     #[tokio::test]
