@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 Module = tuple[str, ...]
@@ -84,7 +85,7 @@ def circles(modules: dict[Module, str]) -> Iterator[str]:
             return
         except CycleError as error:
             circle = error.args[1][::-1]
-            files = (edges[one][other] for one, other in zip(circle, circle[1:], strict=False))
+            files = (edges[one][other] for one, other in pairwise(circle))
             yield f"{' → '.join('::'.join(end) for end in circle)} (in {', '.join('::'.join(file) for file in files)})"
             del edges[circle[0]][circle[1]]
 

@@ -15,7 +15,8 @@ const EARLY: &str = r#"
 "#;
 
 #[test]
-fn the_example_runs_once_and_again_for_a_new_host_and_flux_files_follow() {
+#[ignore = "in the long suite"]
+fn long_the_example_runs_once_and_again_for_a_new_host_and_flux_files_follow() {
     let lab = Lab::new();
     lab.shell(&format!("cp -r '{}/../../examples/playbook/.' lab", env!("CARGO_MANIFEST_DIR")));
     lab.change("egress: true", "egress: false").change("workers: 1", "workers: 0");

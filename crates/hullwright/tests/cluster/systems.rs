@@ -37,7 +37,8 @@ workloads: {web: {chart: ./charts/web, values: {replicas: 1}, timeout: 15m}}";
 
 /// Without kube-proxy, as its nft cannot read what the packaged one writes. So the API server is as far as it gets.
 #[test]
-fn debian_12_names_a_refused_flag_then_forms_and_is_backed_up() {
+#[ignore = "in the long suite"]
+fn long_debian_12_names_a_refused_flag_then_forms_and_is_backed_up() {
     let lab = Lab::new();
     let rack = ssh_hosts::rack(&lab, &["bookworm"]);
     let flag = "  kubeadm: {apiServer: {extraArgs: [{name: colour, value: red}]}}\n";
