@@ -45,9 +45,11 @@ pub fn is_planned_and_repaired(lab: &Lab) {
 }
 
 /// Hands each machine's link to systemd-networkd, as on Ubuntu and on Debian's cloud images.
+///
+/// The address is described as it is. For another broadcast address networkd would replace it, and the kernel drop the routes.
 pub fn routes_outlast_networkd_and_a_flapping_link(lab: &Lab, machines: &[&str]) {
     let manage = r#"address=$(ip -o -4 address show eth0 | awk '{ print $4 }') gateway=$(ip route show default | awk '{ print $3 }')
-        printf '[Match]\nName=eth0\n[Network]\nAddress=%s\nGateway=%s\n' "$address" "$gateway" >/run/eth0.network
+        printf '[Match]\nName=eth0\n[Network]\nGateway=%s\n[Address]\nAddress=%s\nBroadcast=no\n' "$gateway" "$address" >/run/eth0.network
         install -D -m 644 /run/eth0.network /run/systemd/network/10-eth0.network
         systemctl unmask --quiet systemd-networkd; systemctl restart systemd-networkd
         until networkctl status eth0 | grep -q '(configured)'; do sleep 0.1; done"#;
