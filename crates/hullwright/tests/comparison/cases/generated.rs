@@ -1,6 +1,6 @@
 //! Seeded changes to one unit with a few objects, which mix the settings and marks that decide what is deleted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fastrand::Rng;
@@ -18,10 +18,11 @@ enum Kind {
     Application,
 }
 
-const SEEDS: [(Controller, Kind, Range<u64>); 3] = [
-    (Controller::Flux27, Kind::Kustomization, 0..42),
-    (Controller::Flux28, Kind::HelmRelease, 2000..2016),
-    (Controller::ArgoCd, Kind::Application, 3000..3008),
+const SEEDS: [(Controller, Kind, Range<u64>); 4] = [
+    (Controller::Flux27, Kind::Kustomization, 0..300),
+    (Controller::Flux27, Kind::HelmRelease, 1000..1090),
+    (Controller::Flux28, Kind::HelmRelease, 2000..2110),
+    (Controller::ArgoCd, Kind::Application, 3000..3084),
 ];
 
 pub fn all(shapes: &Shapes) -> Vec<Case> {
@@ -32,10 +33,11 @@ pub fn all(shapes: &Shapes) -> Vec<Case> {
         let [before, after] = [before, after].map(|side| shapes.edit(&Files::new(), &side.edits()));
         Case::new(controller, GROUP, &format!("{seed:04}"), before, after)
     };
-    SEEDS
-        .into_iter()
-        .flat_map(|(controller, kind, seeds)| seeds.map(move |seed| case(controller, kind, seed)))
-        .collect()
+    let drawn =
+        SEEDS.into_iter().flat_map(|(controller, kind, seeds)| seeds.map(move |seed| case(controller, kind, seed)));
+    // Two seeds may draw the same change, which counts once.
+    let mut seen = BTreeSet::new();
+    drawn.filter(|case| seen.insert((case.controller, case.digest()))).collect()
 }
 
 /// As `u32`, which draws the same on every platform.

@@ -2,6 +2,7 @@
 
 mod files;
 mod generated;
+mod measured;
 mod written;
 
 use regex::Regex;
@@ -88,7 +89,7 @@ impl Case {
 
 pub fn all() -> Vec<Case> {
     let shapes = files::Shapes::read();
-    [written::all(&shapes), generated::all(&shapes)].concat()
+    [written::all(&shapes), measured::all(&shapes), generated::all(&shapes)].concat()
 }
 
 /// Those of `controller` whose id matches `HULLWRIGHT_TEST_CASES`, or all of them.

@@ -22,6 +22,12 @@ fn holds_data(key: &str) -> bool {
     kinds.contains(&key.split('/').next().unwrap())
 }
 
+/// Whether a finding is about what a controller applies without complaint, and that then does not work.
+fn is_beyond_controllers(finding: &Value) -> bool {
+    ["missing-reference", "selects-nothing"].contains(&finding.text_at("/rule"))
+        && !is_gitops(finding.text_at("/object"))
+}
+
 pub fn compare(lab: &Lab, batch: &Batch, records: &Records, found: &mut Differences) -> AtRisk {
     for (folder, side) in [("before", Side::Before), ("after", Side::After)] {
         lab.write(folder, &batch.files(|_| Some(side)), batch, side, None);
@@ -85,7 +91,7 @@ impl Said<'_> {
         for error in errors.iter().copied().filter(is_fresh) {
             if error["rule"] == "change-not-checked" && self.record.refused.is_empty() {
                 found.add(self.case, format!("check does not judge {}", error.text_at("/unit")), &error["message"]);
-            } else if self.record.refused.is_empty() {
+            } else if self.record.refused.is_empty() && !is_beyond_controllers(error) {
                 let what = format!("check reports {} {}", error.text_at("/rule"), error.text_at("/object"));
                 found.add(self.case, format!("{}, which is accepted", what.trim()), &error["message"]);
             }
@@ -144,9 +150,18 @@ impl Said<'_> {
             return;
         }
         // Controllers make these unasked: the namespace of a unit, and the claims of a StatefulSet.
-        let is_implied = |key: &str| key.starts_with("Namespace/") || (holds_data(key) && key.ends_with("-0"));
+        let is_implied = |key: &str| {
+            key.starts_with("Namespace/") || (holds_data(key) && key.trim_end_matches(char::is_numeric).ends_with('-'))
+        };
         let is_judged = self.findings.iter().all(|finding| finding["severity"] != "error");
-        for key in self.record.created.keys().chain(self.record.changed.keys()) {
+        // A hook runs beside the change, and what a reinstalled release keeps gets only the new release's name.
+        let is_reinstalled = self.of_rule("release-reinstalled").next().is_some();
+        let is_aside = |content: &Value| {
+            let marks = &content["annotations"];
+            marks["helm.sh/hook"].is_string() || (is_reinstalled && marks["helm.sh/resource-policy"] == "keep")
+        };
+        for (key, _) in self.record.created.iter().chain(&self.record.changed).filter(|(_, content)| !is_aside(content))
+        {
             if is_judged && !is_gitops(key) && !is_implied(key) && !self.diff.iter().any(|entry| names(entry, key)) {
                 found.add(self.case, format!("check misses the write of {key}"), "");
             }

@@ -1,5 +1,5 @@
 # The fields of a HelmRelease, and the marks in its chart.
-controllers: [flux-2.8]
+controllers: [flux-2.7, flux-2.8]
 base:
   entry/namespace.yaml: {like: namespace}
   entry/unit.yaml: {like: release}
@@ -97,7 +97,7 @@ cases:
   target-namespace:
     before: {entry/other.yaml: {like: namespace, metadata: {name: CASE-b}}}
     after: {entry/unit.yaml: {spec: {targetNamespace: CASE-b}}}
-  target-namespace-missing: {first: true, before: {entry/unit.yaml: {spec: {targetNamespace: CASE-b}}}}
+  target-namespace-missing: {alone: true, first: true, before: {entry/unit.yaml: {spec: {targetNamespace: CASE-b}}}}
   target-namespace-created: {first: true, before: {entry/unit.yaml: {spec: {targetNamespace: CASE-b, install: {createNamespace: true}}}}}
   target-namespace-shortens-the-name:
     first: true
@@ -105,7 +105,7 @@ cases:
   storage-namespace:
     before: {entry/other.yaml: {like: namespace, metadata: {name: CASE-b}}}
     after: {entry/unit.yaml: {spec: {storageNamespace: CASE-b}}}
-  storage-namespace-missing: {first: true, before: {entry/unit.yaml: {spec: {storageNamespace: CASE-b}}}}
+  storage-namespace-missing: {alone: true, first: true, before: {entry/unit.yaml: {spec: {storageNamespace: CASE-b}}}}
 
   post-renderer-patch:
     after: {entry/unit.yaml: {spec: {postRenderers: [{kustomize: {patches: [{target: {kind: ConfigMap}, patch: "- {op: add, path: /data/more, value: two}"}]}}]}}}
@@ -170,9 +170,10 @@ cases:
     after: {entry/unit.yaml: {spec: {upgrade: {force: true}, values: {word: two}}}}
   force-with-a-claim: {after: {entry/unit.yaml: {spec: {upgrade: {force: true}, values: {word: two}}}}}
   server-side-apply-off:
+    controllers: [flux-2.8]
     before: {entry/unit.yaml: {spec: {install: {serverSideApply: false}}}}
     after: {chart/Chart.yaml: {version: 1.0.1}, chart/templates/web.yaml: {like: service, spec: {ports: [{name: a, port: 80}], colour: red}}}
-  depends-on-nothing: {first: true, before: {entry/unit.yaml: {spec: {dependsOn: [{name: absent}]}}}}
+  depends-on-nothing: {alone: true, first: true, before: {entry/unit.yaml: {spec: {dependsOn: [{name: absent}]}}}}
 
   failed-upgrade: {after: {entry/unit.yaml: {spec: {values: {key: bad key, claim: false}}}}}
   failed-upgrade-rolled-back: {after: {entry/unit.yaml: {spec: {values: {key: bad key}, upgrade: {remediation: {retries: 1}}}}}}

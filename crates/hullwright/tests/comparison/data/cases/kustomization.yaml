@@ -176,6 +176,7 @@ cases:
       later/note.yaml: {like: note, metadata: {name: later}}
   wait: {after: {entry/unit.yaml: {spec: {wait: true}}, app/web.yaml: {like: deployment}}}
   health-check-of-nothing:
+    alone: true
     after: {entry/unit.yaml: {spec: {timeout: 30s, healthChecks: [{apiVersion: apps/v1, kind: Deployment, name: absent, namespace: CASE}]}}}
   health-check-expression-invalid:
     after: {entry/unit.yaml: {spec: {wait: true, healthCheckExprs: [{apiVersion: v1, kind: ConfigMap, current: "data.("}]}}}

@@ -18,7 +18,8 @@ cases:
       entry/source.yaml: {like: git}
       entry/unit.yaml: {like: kustomization, spec: {sourceRef: {name: CASE}}}
     after: {entry/source.yaml: {spec: {ignore: "claim.yaml\n"}}}
-  git-sourceignore: {before: *git, after: {app/.sourceignore: "claim.yaml\n"}}
+  # Any such file switches the default exclusions off for the whole repository.
+  git-sourceignore: {alone: true, before: *git, after: {app/.sourceignore: "claim.yaml\n"}}
   git-default-exclusions: {before: *git, after: {app/.github/hidden.yaml: {like: secret}, app/.travis.yml: "language: go\n"}}
   git-sparse-checkout: {before: *git, after: {entry/source.yaml: {spec: {sparseCheckout: [CASE/app]}}}}
   git-sparse-checkout-without-the-path: {before: *git, after: {entry/source.yaml: {spec: {sparseCheckout: [cluster]}}}}
@@ -32,7 +33,7 @@ cases:
   git-suspended:
     first: true
     before: {entry/source.yaml: {like: git, spec: {suspend: true}}, entry/unit.yaml: {like: kustomization, spec: {sourceRef: {name: CASE}}}}
-  git-removed: {before: *git, after: {entry/source.yaml: null}}
+  git-removed: {alone: true, before: *git, after: {entry/source.yaml: null}}
 
   helm-version:
     before: &helm
