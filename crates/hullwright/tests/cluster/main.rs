@@ -18,6 +18,7 @@ mod network;
 mod one_node;
 mod own_network;
 mod playbooks;
+mod pods;
 mod ports;
 mod proxmox;
 mod settings;
