@@ -29,6 +29,11 @@ pub struct Server {
 impl Server {
     /// Starts one of this version, with `services` as the range of its Services' addresses.
     pub async fn start(programs: &Programs, version: &Version, services: &str) -> Result<Self> {
+        Self::enforcing("privileged", programs, version, services).await
+    }
+
+    /// The same, with this Pod Security `level` for every namespace but `kube-system` that names none.
+    pub async fn enforcing(level: &str, programs: &Programs, version: &Version, services: &str) -> Result<Self> {
         let (etcd, api_server) = tokio::try_join!(
             programs.path(Program::Etcd),
             programs.path(Program::Kubernetes(KubernetesPart::ApiServer, version.clone())),
@@ -38,7 +43,7 @@ impl Server {
             let mut scratch = Scratch::new("rehearsal")?;
             scratch.spawn(&mut etcd_command(&etcd), LOGS[0])?;
             let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-            write_settings(scratch.path(), port)?;
+            write_settings(scratch.path(), port, level)?;
             let kubeconfig = scratch.path().join("kubeconfig");
             let cluster = Cluster::connect(&kubeconfig, programs, version).await?;
             // Started too early, the API server would wait a second before it tries etcd again.
@@ -110,13 +115,13 @@ fn api_server_command(program: &Path, port: u16, services: &str) -> Command {
         .args(["--service-account-key-file=server.crt", "--service-account-signing-key-file=server.key"])
         .args(["--service-account-issuer=https://rehearsal.invalid", "--allow-privileged=true"])
         .args(["--enable-priority-and-fairness=false", "--profiling=false", "--watch-cache=false"])
-        .arg("--egress-selector-config-file=egress.json")
+        .args(["--egress-selector-config-file=egress.json", "--admission-control-config-file=admission.json"])
         // The last would add finalizers that no controller is there to remove.
         .arg("--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,StorageObjectInUseProtection");
     command
 }
 
-fn write_settings(folder: &Path, port: u16) -> Result<()> {
+fn write_settings(folder: &Path, port: u16, pod_security: &str) -> Result<()> {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
     let token = system::random_hex(24)?;
     let kubeconfig = json!({
@@ -137,7 +142,19 @@ fn write_settings(folder: &Path, port: u16) -> Result<()> {
         "kind": "EgressSelectorConfiguration",
         "egressSelections": [{"name": "cluster", "connection": nowhere}, {"name": "controlplane", "connection": nowhere}],
     });
+    let defaults = json!({
+        "apiVersion": "pod-security.admission.config.k8s.io/v1",
+        "kind": "PodSecurityConfiguration",
+        "defaults": {"enforce": pod_security},
+        "exemptions": {"namespaces": ["kube-system"]},
+    });
+    let plugins = Vec::from_iter(
+        (pod_security != "privileged").then(|| json!({"name": "PodSecurity", "configuration": defaults})),
+    );
+    let admission =
+        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": plugins});
     for (name, content) in [
+        ("admission.json", admission.to_string()),
         ("server.crt", identity.cert.pem()),
         ("server.key", identity.signing_key.serialize_pem()),
         ("tokens", format!("{token},rehearsal,rehearsal,system:masters\n")),

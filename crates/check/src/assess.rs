@@ -1,6 +1,10 @@
 //! Judging rendered units, cluster by cluster.
 
-use std::collections::{BTreeSet, HashSet};
+use crate::distribution::Distribution;
+use crate::relations::Relations;
+use crate::{clusters, declarations, highlights, images};
+use sources::Lookups;
+use std::collections::HashSet;
 
 use anyhow::Result;
 use api::Server;
@@ -32,6 +36,8 @@ pub(crate) struct Assessment<'a> {
     pub kubernetes: Option<Version>,
     /// Whether the base names another.
     pub changes_version: bool,
+    /// What the repository tells of a cluster whose version the user has not named, and the server that stands for it.
+    pub found: Option<(&'a Distribution, Version)>,
     pub progress: &'a Progress,
 }
 
@@ -45,7 +51,18 @@ impl<'a> Assessment<'a> {
         progress: &'a Progress,
     ) -> Self {
         let kubernetes = Some(project.spec.kubernetes.version_or_default());
-        Self { project, programs, base: None, head, crds, options: None, kubernetes, changes_version: false, progress }
+        Self {
+            project,
+            programs,
+            base: None,
+            head,
+            crds,
+            options: None,
+            kubernetes,
+            changes_version: false,
+            found: None,
+            progress,
+        }
     }
 
     /// Runs it, and returns the findings that the project has not silenced, in order.
@@ -56,25 +73,20 @@ impl<'a> Assessment<'a> {
     }
 
     pub fn version(&self) -> Version {
-        self.kubernetes.clone().unwrap_or(project::DEFAULT_KUBERNETES)
+        let found = self.found.as_ref().map(|(_, server)| server);
+        self.kubernetes.as_ref().or(found).cloned().unwrap_or(project::DEFAULT_KUBERNETES)
     }
 
     /// Rehearses each cluster on a server of its own, one after the other. Nothing is silenced yet.
     pub async fn run(&self) -> Result<Report> {
         let server = Program::Kubernetes(KubernetesPart::ApiServer, self.version());
         let mut report = Report { kubernetes: self.programs.version(&server), ..Report::default() };
-        let clusters: BTreeSet<_> = self.head.units.iter().map(|unit| unit.cluster.as_str()).collect();
-        let old_clusters: BTreeSet<_> =
-            self.base.iter().flat_map(|base| &base.units).map(|unit| unit.cluster.as_str()).collect();
-        // Where each side has one cluster, it is the same one, whatever it is called.
-        let single = clusters.len() == 1 && old_clusters.len() == 1;
-        let emptied = if clusters.is_empty() { &old_clusters } else { &clusters };
-        for &cluster in emptied {
-            let base = self.base.iter().flat_map(|base| &base.units).filter(|unit| single || unit.cluster == cluster);
-            let head = self.head.units.iter().filter(|unit| unit.cluster == cluster);
-            let (base, head) = (Revision::new(base.collect(), self.crds), Revision::new(head.collect(), self.crds));
+        for (base, head) in clusters::pairs(self.base.map_or(&[], |base| &base.units), &self.head.units) {
+            let (base, head) = (Revision::new(base, self.crds), Revision::new(head, self.crds));
             let mut change = Change::new(base, head, self.base.is_some());
             change.changes_version = self.changes_version;
+            change.relations = Relations::of(&self.project.spec.check);
+            change.distribution = self.found.as_ref().map(|(distribution, _)| (*distribution).clone());
             self.assess(&change, &mut report).await?;
         }
         let mut said = HashSet::new();
@@ -89,7 +101,12 @@ impl<'a> Assessment<'a> {
         // Without a name, a cluster from `upstream` artifacts has whatever was their default when it was made.
         let has_default = ours && !(has_machines && spec.artifacts() == project::Artifacts::Upstream);
         let certainty = Certainty {
-            version: has_default || self.kubernetes.is_some(),
+            version: match &self.found {
+                Some((found, server)) if self.kubernetes.is_none() => {
+                    !found.is_ambiguous && found.version.minor == server.minor
+                }
+                _ => has_default || self.kubernetes.is_some(),
+            },
             settings: ours,
             gates: ours && spec.kubernetes.feature_gates.is_empty(),
         };
@@ -99,16 +116,36 @@ impl<'a> Assessment<'a> {
             }
             self.progress.say(format!("starting a Kubernetes {} API server", report.kubernetes));
             let services = self.project.spec.kubernetes.services().to_string();
-            let server = Server::start(self.programs, &self.version(), &services).await?;
+            let level = change.distribution.as_ref().map_or("privileged", |found| found.pod_security);
+            let server = Server::enforcing(level, self.programs, &self.version(), &services).await?;
             rehearsal::rehearse(&server, change, &scope, certainty, self.progress).await
         };
         let renderer = Renderer { project: self.project, programs: self.programs, options: self.options };
-        let (verdicts, diff, unused) =
-            tokio::try_join!(rehearse, diff::of(change, &renderer), values::unused(change, self.programs))?;
+        // A plan sends no declaration, and may have images that only its nodes can reach.
+        let is_check = self.options.is_some();
+        let look_up = async {
+            match is_check {
+                true => {
+                    images::look_up(change, self.project, &Lookups::new(self.programs), self.programs.offline()).await
+                }
+                false => Ok(Default::default()),
+            }
+        };
+        let (mut verdicts, (diff, highlights), unused, (of_images, unasked)) =
+            tokio::try_join!(rehearse, diff::of(change, &renderer), values::unused(change, self.programs), look_up)?;
+        verdicts.absorb(of_images);
+        if is_check {
+            verdicts.absorb(declarations::examine(change));
+        }
         report.units.extend(change.head.units.iter().map(|unit| unit_report(change, &scope, &verdicts, unit)));
         report.findings.extend(verdicts.findings.into_iter().chain(rules::examine(change)).chain(unused));
-        report.diff.extend(diff.into_iter().chain(diff::of_deletions(change, &verdicts.deleted)));
+        let deletions = diff::of_deletions(change, &verdicts.deleted);
+        report.highlights.extend(highlights::of_deletions(&deletions, &diff).chain(highlights));
+        report.diff.extend(diff.into_iter().chain(deletions));
         report.assumptions.extend(self.assumptions(change, &scope, certainty));
+        report
+            .assumptions
+            .extend((unasked > 0).then(|| "New images exist; --offline, no registry is asked.".to_owned()));
         Ok(())
     }
 
@@ -121,7 +158,9 @@ impl<'a> Assessment<'a> {
         } else {
             "There is no base to compare with, so this is a first install on an empty cluster.".to_owned()
         }];
-        if self.kubernetes.is_none() {
+        if let Some((found, _)) = self.found.as_ref().filter(|_| self.kubernetes.is_none()) {
+            assumptions.push(found.assumption(&self.version()));
+        } else if self.kubernetes.is_none() {
             let uncertainty = if certainty.version { "" } else { ", so an API that it lacks is unchecked" };
             assumptions.push(format!(
                 "The cluster runs Kubernetes {}{uncertainty}. Name its version with `kubernetes.version` or --kubernetes-version.",

@@ -1,10 +1,12 @@
 //! The change from the base to the working tree, and what it deletes.
 
+use crate::distribution::Distribution;
+use crate::relations::Relations;
 use std::collections::HashSet;
 
 use model::deletions::{Applied, Decision, Effect, Held, Installed, Risk, Stall};
 use model::json::Fields;
-use model::{KeepMarks, ObjectRef, Unit, deletions};
+use model::{ObjectRef, Unit, deletions};
 use serde_json::Value;
 
 use crate::revision::{Member, Revision};
@@ -20,6 +22,10 @@ pub(crate) struct Change<'a> {
     pub is_live: bool,
     /// Whether it moves the cluster to another version of Kubernetes, which affects every unit.
     pub changes_version: bool,
+    /// What objects name, and what operators create.
+    pub relations: Relations,
+    /// What the cluster is made with, where the repository tells.
+    pub distribution: Option<Distribution>,
     /// On each unit of the base.
     decisions: Vec<Decision>,
     /// The units of the working tree to which no change arrives.
@@ -39,7 +45,17 @@ impl<'a> Change<'a> {
     /// For a dry run, in which `base` has the units that do not change. What is deleted, the inventory tells.
     pub fn against_live(base: Revision<'a>, head: Revision<'a>) -> Self {
         let suspended = deletions::suspended(head.units.iter().copied());
-        Self { base, head, has_base: true, is_live: true, changes_version: false, decisions: Vec::new(), suspended }
+        Self {
+            base,
+            head,
+            has_base: true,
+            is_live: true,
+            changes_version: false,
+            relations: Relations::default(),
+            distribution: None,
+            decisions: Vec::new(),
+            suspended,
+        }
     }
 
     /// Whether the change alters what `unit`, of the working tree, sends or how it sends it.
@@ -124,7 +140,8 @@ fn managed<'r, 'a>(revision: &'r Revision<'a>, unit: &Unit) -> impl Iterator<Ite
 fn as_applied<'r>(base: &'r Revision, unit: &'r Unit) -> Applied<'r> {
     let held = |member: &'r Member| Held {
         key: &member.key,
-        marks: KeepMarks::of(member.value()),
+        marks: unit.keep_marks(member.value()),
+        defaults_namespace: member.key.namespace.is_some() && member.object.key().namespace.is_none(),
         is_own: true,
         holds_data: deletions::holds_data(member.value()),
         defines: Some(member.value().text_at("/spec/names/kind")),
@@ -133,7 +150,7 @@ fn as_applied<'r>(base: &'r Revision, unit: &'r Unit) -> Applied<'r> {
         id: &unit.id,
         parent: unit.parent.as_ref(),
         removal: &unit.pruning.removal,
-        prunes: unit.pruning.prune && unit.declaration.is_some(),
+        prunes: unit.declared_pruning(),
         release: unit.release_id(),
         installed: Installed::of(unit),
         is_adopted: false,

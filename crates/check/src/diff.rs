@@ -1,5 +1,8 @@
 //! The objects that a change adds, alters and drops: without secrets, and without what a chart draws at random.
 
+use crate::{Highlight, highlights};
+use model::kinds;
+use regex::regex;
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -22,11 +25,12 @@ const CONTEXT_LINES: usize = 3;
 const LONGEST_LINE: usize = 200;
 
 /// The objects that are added and changed.
-pub(crate) async fn of(change: &Change<'_>, renderer: &Renderer<'_>) -> Result<Vec<ObjectDiff>> {
+pub(crate) async fn of(change: &Change<'_>, renderer: &Renderer<'_>) -> Result<(Vec<ObjectDiff>, Vec<Highlight>)> {
     let touched: Vec<_> =
         change.head.units.iter().filter(|unit| unit.content.is_ok() && change.touches(unit)).collect();
     let diffs = in_parallel(1, touched.iter().map(|unit| of_unit(change, unit, renderer))).await?;
-    Ok(diffs.into_iter().flatten().collect())
+    let (diffs, highlights): (Vec<_>, Vec<_>) = diffs.into_iter().unzip();
+    Ok((diffs.concat(), highlights.concat()))
 }
 
 /// The objects that go or are let go of. `rehearsed` are those that the rehearsal saw deleted, each with its unit.
@@ -56,7 +60,11 @@ pub(crate) fn verb(effect: Effect) -> Option<&'static str> {
     }
 }
 
-async fn of_unit(change: &Change<'_>, unit: &Unit, renderer: &Renderer<'_>) -> Result<Vec<ObjectDiff>> {
+async fn of_unit(
+    change: &Change<'_>,
+    unit: &Unit,
+    renderer: &Renderer<'_>,
+) -> Result<(Vec<ObjectDiff>, Vec<Highlight>)> {
     // Tests are not applied, and often have random names.
     let is_test = |member: &Member| member.value().annotation("helm.sh/hook").starts_with("test");
     let members = change.head.members(&unit.id).iter().filter(|member| !is_test(member));
@@ -65,26 +73,64 @@ async fn of_unit(change: &Change<'_>, unit: &Unit, renderer: &Renderer<'_>) -> R
     let random = if suspect { Random::of(unit, renderer).await? } else { Random::default() };
     let both_sides = change.base.members(&unit.id).iter().chain(change.head.members(&unit.id));
     let echoes = Echoes::of(both_sides.map(Member::value));
-    let mut diffs = Vec::new();
-    for (old, new) in pairs {
-        match old {
-            None => diffs.push(entry(new, "added")),
-            Some(old) if old.value() != new.value() => {
-                let (mut before, mut after) = (old.value().clone(), new.value().clone());
-                for path in random.fields(&ObjectRef::of(new.value())) {
-                    let fields = [&mut before, &mut after].into_iter().filter_map(|side| at_mut(side, path));
-                    fields.for_each(|field| *field = "(random)".into());
-                }
-                mask_secret(&mut before, &mut after);
-                [&mut before, &mut after].into_iter().for_each(|side| echoes.mask(side));
-                if before != after {
-                    diffs.push(ObjectDiff { hunks: hunks(before, after)?, ..entry(new, "changed") });
-                }
-            }
-            Some(_) => {}
+    let (mut diffs, mut highlights) =
+        (Vec::new(), Vec::from_iter(highlights::of_chart(change.base.unit(&unit.id), unit)));
+    for (old, new) in pairs.into_iter().filter(|(old, new)| old.is_none_or(|old| old.value() != new.value())) {
+        let verb = if old.is_some() { "changed" } else { "added" };
+        // On a first install all is new, and nobody reads a new CRD.
+        if old.is_none() && (!change.has_base || kinds::is_crd(&new.key)) {
+            diffs.push(entry(new, verb));
+            continue;
+        }
+        let old = old.or_else(|| predecessor(change, new));
+        let (mut before, mut after) = (old.map(|old| old.value().clone()).unwrap_or_default(), new.value().clone());
+        for path in random.fields(&ObjectRef::of(new.value())) {
+            let fields = [&mut before, &mut after].into_iter().filter_map(|side| at_mut(side, path));
+            fields.for_each(|field| *field = "(random)".into());
+        }
+        mask_secret(&mut before, &mut after);
+        [&mut before, &mut after].into_iter().for_each(|side| echoes.mask(side));
+        if before != after {
+            highlights.extend(highlights::of_object(new, &before, &after));
+            [&mut before, &mut after].into_iter().for_each(|side| drop_churn(side, verb == "added"));
+            diffs.push(ObjectDiff { hunks: hunks(before, after)?, ..entry(new, verb) });
         }
     }
-    Ok(diffs)
+    Ok((diffs, highlights))
+}
+
+/// `Kind/name` without the hash, for a ConfigMap or Secret that Kustomize has generated.
+pub(crate) fn stem(object: &str) -> Option<&str> {
+    regex!(r"^((?:ConfigMap|Secret)/.+)-[2456789bcdfghkmt]{10}$").captures(object)?.get(1).map(|stem| stem.as_str())
+}
+
+/// The generated object that `new` takes the place of.
+fn predecessor<'c, 'a>(change: &'c Change<'a>, new: &Member) -> Option<&'c Member<'a>> {
+    let name = new.key.to_string();
+    let own = stem(&name)?;
+    let is_it = |old: &&Member| old.key.namespace == new.key.namespace && stem(&old.key.to_string()) == Some(own);
+    change.base.members(&new.unit.id).iter().find(is_it)
+}
+
+/// Removes the labels and annotations that change with every version of a chart, and those that Flux gives any new object.
+fn drop_churn(object: &mut Value, is_added: bool) {
+    let is_churn = |key: &str| {
+        ["helm.sh/chart", "chart", "app.kubernetes.io/version"].contains(&key)
+            || key.contains("checksum")
+            || (is_added && key.contains(".toolkit.fluxcd.io/name"))
+    };
+    for holder in ["", "/spec/template", "/spec/jobTemplate", "/spec/jobTemplate/spec/template"] {
+        let Some(metadata) = object.pointer_mut(&format!("{holder}/metadata")).and_then(Value::as_object_mut) else {
+            continue;
+        };
+        for part in ["labels", "annotations"] {
+            let Some(marks) = metadata.get_mut(part).and_then(Value::as_object_mut) else { continue };
+            marks.retain(|key, _| !is_churn(key));
+            if marks.is_empty() {
+                metadata.remove(part);
+            }
+        }
+    }
 }
 
 /// The hunks between an object as it is stored and as it would be; nothing if only the server's bookkeeping differs.
@@ -120,7 +166,8 @@ fn hunks(mut before: Value, mut after: Value) -> Result<String> {
         // Before YAML folds or escapes them.
         model::mask_lines(side, |line, _| Some(redact(line)).filter(|masked| masked != line));
     }
-    let (before, after) = (yaml::to_string(&before)?, yaml::to_string(&after)?);
+    let before = if before.is_null() { String::new() } else { yaml::to_string(&before)? };
+    let after = yaml::to_string(&after)?;
     let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
     let text = redact(&diff.unified_diff().context_radius(CONTEXT_LINES).to_string());
     Ok(text.lines().map(|line| shorten(line, LONGEST_LINE) + "\n").collect())

@@ -43,7 +43,9 @@ pub(crate) fn has_placeholder(value: &Value) -> bool {
 
 /// Shows which keys of a Secret change, and none of their values.
 pub(crate) fn mask_secret(before: &mut Value, after: &mut Value) {
-    if after["kind"] != "Secret" {
+    // A misspelt kind makes it no less secret.
+    let kind = after.text_at("/kind");
+    if kind != "Secret" && !engine::is_slip(kind, "Secret") && after["stringData"].is_null() {
         return;
     }
     let fields: HashSet<_> = [&*before, &*after].into_iter().flat_map(content_paths).collect();

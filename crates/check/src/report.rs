@@ -21,6 +21,8 @@ pub struct Report {
     pub silenced: usize,
     /// Those that the change itself silences or makes warnings of, as the base's settings would have them.
     pub silenced_by_change: Vec<Finding>,
+    /// What a reviewer should know of the change, by topic.
+    pub highlights: Vec<Highlight>,
     /// The objects that the change adds, alters or drops.
     pub diff: Vec<ObjectDiff>,
 }
@@ -81,8 +83,42 @@ pub struct ObjectDiff {
     /// `added`, `changed` or `deleted`; `abandoned` where it leaves the unit and stays in the cluster; `at-risk` where
     /// a controller would or might delete its data, and `apply` by itself does not.
     pub change: &'static str,
-    /// Unified hunks of its YAML, with secrets masked. Only a changed object has them.
+    /// Unified hunks of its YAML, with secrets masked, and without version labels and checksums. An added object has
+    /// them against the generated one that it replaces, or else whole.
     pub hunks: String,
+}
+
+/// One thing that a reviewer should know.
+#[derive(Debug, Clone, Serialize)]
+pub struct Highlight {
+    /// What it is about.
+    pub topic: Topic,
+    /// The cluster, unless it is about a file.
+    pub cluster: Option<String>,
+    /// What happens.
+    pub text: String,
+    /// The object to which it happens, as `Kind/name`, unless the text names it.
+    pub object: Option<String>,
+}
+
+/// The topics of highlights, the weightiest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Topic {
+    Deletes,
+    Rights,
+    Exposes,
+    Charts,
+    Images,
+    Restarts,
+    Encrypted,
+}
+
+impl Highlight {
+    pub(crate) fn new(topic: Topic, cluster: Option<&str>, text: String, object: Option<String>) -> Self {
+        Self { topic, cluster: cluster.map(str::to_owned), text: engine::secrets::redact(&text), object }
+    }
 }
 
 impl ObjectDiff {

@@ -8,6 +8,9 @@ use model::{EntryKind, Object, ObjectRef, Unit, kinds};
 use serde_json::Value;
 use yaml::Segment;
 
+/// The annotation of a CRD that is made from the catalogue's schemas.
+pub(crate) const FROM_CATALOG: &str = "hullwright/from-catalog";
+
 /// An API group and a kind.
 pub(crate) type GroupKind = (String, String);
 
@@ -37,6 +40,14 @@ impl<'a> Member<'a> {
     /// Whether it is part of what the unit leaves in the cluster and manages from then on.
     pub fn is_managed(&self) -> bool {
         self.unit.manages(self.object)
+    }
+
+    /// Whether the user has written `text` at `field`, and not the makers of a chart from elsewhere.
+    pub fn is_users(&self, field: &[Segment], text: &str) -> bool {
+        let is_given = |values: &Value| values.to_string().contains(&format!("\"{text}\""));
+        self.unit.content.as_ref().is_ok_and(|content| content.charts.is_empty())
+            || self.unit.release().is_some_and(|release| is_given(&release.values))
+            || self.object.locate(field).file != self.unit.location.file
     }
 
     /// `finding`, said of this object and placed at `field`.
@@ -149,6 +160,11 @@ impl<'a> Revision<'a> {
     /// The definition of `kind`, from a unit or from outside.
     pub fn crd(&self, kind: &GroupKind) -> Option<&'a Value> {
         self.crd_member(kind).map(Member::value).or(self.outside_crds.get(kind).copied())
+    }
+
+    /// The same, unless it is only a copy from the catalogue, whose version may not be the cluster's.
+    pub fn own_crd(&self, kind: &GroupKind) -> Option<&'a Value> {
+        self.crd(kind).filter(|crd| crd.annotation(FROM_CATALOG).is_empty())
     }
 
     /// The name of a kind's resource. Kubernetes' own kinds follow the rules of English.

@@ -1,5 +1,8 @@
 //! `hullwright check`: render the base and the working tree, and judge the change between them.
 
+use crate::distribution::Distribution;
+use crate::{files, published};
+use sources::Lookups;
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::Path;
@@ -44,16 +47,19 @@ pub async fn check(
     overrides.validate()?;
     let is_version_given = options.kubernetes_version.is_some();
     let kubernetes = options.kubernetes_version.clone().or(project.spec.kubernetes.version.clone());
-    options.kubernetes_version = Some(kubernetes.clone().unwrap_or(project::DEFAULT_KUBERNETES));
-    let (files, remotes) = tokio::join!(base.files(project, options.trust), render::remotes(project));
+    let (base_files, remotes) = tokio::join!(base.files(project, options.trust), render::remotes(project));
     // The copy of the base has no remotes of its own.
     options.repositories.extend(remotes);
-    let files = files?;
+    let base_files = base_files?;
     let mut gaps = Gaps::clone(&project.gaps);
-    gaps.ignored.extend(files.iter().flat_map(|files| files.ignored.clone()));
+    gaps.ignored.extend(base_files.iter().flat_map(|base_files| base_files.ignored.clone()));
     let project = &project.clone().with_gaps(gaps);
-    let crds = crds::read(project)?;
-    let old_project = files.as_ref().map(|files| project_at(files, project, &selection)).transpose()?;
+    let mut crds = crds::read(project)?;
+    let texts = files::read(project);
+    let distribution = Distribution::find(&texts).filter(|_| project.machines().is_empty());
+    let version = kubernetes.as_ref().or(distribution.as_ref().map(|found| &found.version));
+    options.kubernetes_version = Some(version.cloned().unwrap_or(project::DEFAULT_KUBERNETES));
+    let old_project = base_files.as_ref().map(|base_files| project_at(base_files, project, &selection)).transpose()?;
 
     progress.say("rendering");
     let head = render::render(project, programs, &options).await?;
@@ -67,7 +73,16 @@ pub async fn check(
         Some(old_project) => Some(render_base(old_project, programs, options.clone()).await?),
         None => None,
     };
+    let lookups = &Lookups::new(programs);
+    let search =
+        published::Search { project, head: &head, base: old.as_ref(), distribution: distribution.as_ref(), lookups };
+    crds.extend(search.crds(&crds).await?);
+    let found = match (&distribution, &kubernetes) {
+        (Some(found), None) => Some((found, found.server(programs).await)),
+        (found, named) => found.as_ref().zip(named.clone()),
+    };
     let assessment = Assessment {
+        found,
         project,
         programs,
         base: old.as_ref(),
@@ -94,7 +109,7 @@ pub async fn check(
     }
     let is_untouched = |cluster: &str, id: &str| untouched.contains(&(cluster.to_owned(), id.to_owned()));
     report.units.iter_mut().for_each(|unit| unit.touched &= !is_untouched(&unit.cluster, &unit.id));
-    report.base = files.as_ref().map(|files| files.name.clone());
+    report.base = base_files.as_ref().map(|base_files| base_files.name.clone());
 
     let mut known: Vec<_> = old.iter().flat_map(|old| old.findings.clone()).collect();
     known.extend(old_project.iter().flat_map(validate));
@@ -125,6 +140,10 @@ pub async fn check(
             report.findings.push(Finding { new, ..finding });
         }
     }
+    let (of_texts, highlights) = files::examine(project, &texts, &head, old_project.as_ref());
+    report.findings.extend(of_texts);
+    report.highlights.extend(highlights);
+    report.highlights.sort_by_key(|highlight| highlight.topic);
     let now = Silencer::new(project, &head.units).overridden(&overrides);
     let before = old_project
         .as_ref()

@@ -53,6 +53,10 @@ impl Undecided {
             .collect();
         // What is deleted, the plan's steps say, and the user can approve.
         findings.retain(|finding| finding.rule != deletes_data::RULE.name);
+        // What an object names, the cluster may have from elsewhere.
+        findings.retain(|finding| {
+            ![rules::missing_reference::RULE.name, rules::selects_nothing::RULE.name].contains(&&*finding.rule)
+        });
         let about_them = findings.into_iter().filter_map(|finding| {
             let member = members.get(&(finding.unit.clone()?, finding.object.clone()?, finding.namespace.clone()))?;
             Some(unless_in_cluster(cluster, member, finding))

@@ -30,7 +30,9 @@ impl Run<'_> {
         let previous = self.observed.record_of(unit);
         self.uninstall().await?;
         // What may yet be deleted stays on record.
-        let is_leaving = |effect| !matches!(effect, Effect::AtRisk(Risk::Moves | Risk::Reinstalled));
+        let is_leaving = |effect| {
+            !matches!(effect, Effect::AtRisk(Risk::Moves | Risk::Reinstalled | Risk::StillPruned | Risk::NotYetPruned))
+        };
         let mut leaving: Vec<_> =
             self.observed.effects(&unit.id).filter(|(_, effect)| is_leaving(*effect)).map(|(one, _)| one).collect();
         let mut installed = Installed::of(unit);
@@ -163,7 +165,9 @@ impl Run<'_> {
         };
         appliers::ensure_namespace(cluster, unit).await?;
         if let (Some(id), Some(release)) = (unit.release_id(), unit.release()) {
-            self.hand_to_helm(unit).await?;
+            if unit.declaration.is_none() || unit.applier.take_ownership {
+                self.hand_to_helm(unit).await?;
+            }
             let record = self.observed.record_of_release(&id);
             let mut spared = record.map(|old| self.observed.spared(old, Some(unit))).unwrap_or_default();
             spared.retain(|entry| !self.observed.objects[&entry.key].marks.helm);

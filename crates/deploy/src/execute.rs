@@ -40,7 +40,8 @@ pub async fn execute(
         }
         UnitAction::RecordSuspension => {
             let (removal, parent) = (unit()?.pruning.removal.clone(), unit()?.parent.clone());
-            inventory::write(cluster, &Record { removal, parent, ..record()?.clone() }).await
+            let prunes = unit()?.declared_pruning();
+            inventory::write(cluster, &Record { removal, parent, prunes, ..record()?.clone() }).await
         }
         UnitAction::Forget => inventory::remove(cluster, id).await,
         UnitAction::Delete => {

@@ -32,7 +32,7 @@ impl Run<'_> {
         self.progress.say(format!("uninstalling release {}", id.name));
         let by_helm = !has_new_marks && self.observed.spared(record, None).iter().all(|entry| entry.kept);
         if by_helm {
-            helm::uninstall(self.cluster, record.applier, id, true).await?;
+            helm::uninstall(self.cluster, record.applier, id, !record.removal.skips_hooks).await?;
         }
         // An uninstall cannot be told to leave some objects. The others are then deleted without Helm and its hooks.
         for (address, uid) in &going {

@@ -74,7 +74,7 @@ impl Rollout<'_> {
                         self.cluster,
                         self.unit.applier.kind,
                         self.id,
-                        !self.unit.settings.helm.skips_uninstall_hooks,
+                        !self.unit.pruning.removal.skips_hooks,
                     )
                     .await?;
                 }

@@ -123,6 +123,29 @@ impl Finding {
     }
 }
 
+/// Whether one name is a slip of the hand for the other, and no sibling such as `db2` of `db1`, or `team-b` of `team-a`.
+pub fn is_slip(one: &str, other: &str) -> bool {
+    if one == other || one.eq_ignore_ascii_case(other) {
+        return one != other;
+    }
+    let (one, other) = if one.len() <= other.len() { (one, other) } else { (other, one) };
+    let (short, long) = (one.as_bytes(), other.as_bytes());
+    let at = short.iter().zip(long).take_while(|(a, b)| a == b).count();
+    if long.len() < 4 || long[at].is_ascii_digit() {
+        return false;
+    } else if short.len() < long.len() {
+        return short[at..] == long[at + 1..];
+    }
+    let is_letter = |byte: &&u8| byte.is_ascii_lowercase();
+    let word =
+        short[..at].iter().rev().take_while(is_letter).count() + short[at..].iter().take_while(is_letter).count();
+    let is_changed = short[at + 1..] == long[at + 1..] && word >= 4 && is_letter(&&short[at]) && is_letter(&&long[at]);
+    let is_swapped = short.get(at + 1) == Some(&long[at])
+        && long.get(at + 1) == Some(&short[at])
+        && short[at + 2..] == long[at + 2..];
+    is_changed || is_swapped
+}
+
 /// The candidate that `typed` is most likely a slip for, if any is near enough.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Comparing two names costs the product of their lengths, in time and in memory.
@@ -154,5 +177,21 @@ mod tests {
         assert_eq!(closest("memroy", ["cores", "memory"]), Some("memory"));
         assert_eq!(closest("podcidr", ["podCIDR", "serviceCIDR"]), Some("podCIDR"));
         assert_eq!(closest("banana", ["cores", "memory"]), None);
+    }
+
+    #[test]
+    fn a_slip_is_one_letter_and_no_sibling() {
+        for (one, other) in
+            [("shop", "shpo"), ("shop", "shp"), ("shop", "shopp"), ("media", "medja"), ("Secret", "secret")]
+        {
+            assert!(is_slip(one, other) && is_slip(other, one), "{one} {other}");
+        }
+        let siblings =
+            [("team-a", "team-b"), ("data1", "data2"), ("data", "data2"), ("VMAgent", "VLAgent"), ("db-rw", "db-ro")];
+        for (one, other) in
+            siblings.into_iter().chain([("shop", "shop"), ("", "a"), ("süd", "sud"), ("sonarr", "radarr")])
+        {
+            assert!(!is_slip(one, other) && !is_slip(other, one), "{one} {other}");
+        }
     }
 }

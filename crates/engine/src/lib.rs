@@ -11,5 +11,5 @@ pub mod secrets;
 pub use action::{Action, Outcome, RolledBack};
 pub use digest::{digest, sha256};
 pub use events::{Event, Events, Progress};
-pub use finding::{Finding, Location, Severity, closest};
+pub use finding::{Finding, Location, Severity, closest, is_slip};
 pub use refusal::Refusal;

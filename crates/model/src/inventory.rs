@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::deletions::{Installed, Occasion, keeps};
 use crate::json::Fields;
-use crate::{Content, KeepMarks, ObjectRef, ReleaseId, Removal, Unit, UnitId, UnitKind};
+use crate::{Content, ObjectRef, ReleaseId, Removal, Unit, UnitId, UnitKind};
 
 /// One unit as it was last applied.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Record {
     pub parent: Option<UnitId>,
     #[serde(flatten)]
     pub removal: Removal,
+    /// Whether its declaration has pruning on. None for a unit without one, and in older records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prunes: Option<bool>,
     pub release: Option<ReleaseId>,
     #[serde(default)]
     pub installed: Option<Installed>,
@@ -42,6 +45,7 @@ impl Record {
             needs: unit.needs.clone(),
             parent: unit.parent.clone(),
             removal: unit.pruning.removal.clone(),
+            prunes: unit.declared_pruning(),
             release: unit.release_id(),
             installed: None,
             release_adopted: false,
@@ -57,6 +61,7 @@ impl Record {
     /// Whether it has what would count, should `unit` leave the repository.
     pub fn knows_removal_of(&self, unit: &Unit) -> bool {
         (&self.removal, &self.parent) == (&unit.pruning.removal, &unit.parent)
+            && (self.prunes.is_none() || self.prunes == unit.declared_pruning())
     }
 }
 
@@ -86,6 +91,9 @@ pub struct Entry {
     pub made: bool,
     /// Whether its manifest asks its applier not to prune it.
     pub kept: bool,
+    /// Whether its manifest names no namespace, so that it got its unit's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub defaults_namespace: bool,
     /// Whether it may go by itself, as a finished Job does.
     pub expires: bool,
     /// Whether it has left the unit, and waits to be pruned.
@@ -107,6 +115,7 @@ impl Entry {
         let pruner = if unit.applier.kind.is_helm() { UnitKind::HelmRelease } else { unit.id.kind() };
         Self {
             api_version: object.text_at("/apiVersion").to_owned(),
+            defaults_namespace: key.namespace.is_some() && ObjectRef::of(object).namespace.is_none(),
             key,
             digest: object_digest(object),
             uid: None,
@@ -116,7 +125,7 @@ impl Entry {
             shape: Value::Null,
             secrets: None,
             defines: object["spec"]["names"]["kind"].as_str().map(str::to_owned),
-            kept: keeps(pruner, KeepMarks::of(object), Occasion::Prune),
+            kept: keeps(pruner, unit.keep_marks(object), Occasion::Prune),
             expires: object.number("/spec/ttlSecondsAfterFinished").is_some(),
         }
     }

@@ -109,6 +109,29 @@ pub fn walk<'a>(root: &'a Value, visit: &mut impl FnMut(&[Segment], &'a Value)) 
     descend(root, &mut Vec::new(), visit);
 }
 
+/// The parts of `root` that a path such as `spec.rules[].host` leads to, each with its own path. Null is no part.
+///
+/// `[]` stands for each item of a list, and `\.` for a dot in a key.
+pub fn select<'a>(root: &'a Value, pattern: &str) -> Vec<(Vec<Segment>, &'a Value)> {
+    let mut found = vec![(Vec::new(), root)];
+    for step in pattern.replace("\\.", "\0").split('.').filter(|step| !step.is_empty()) {
+        let key = step.trim_end_matches("[]").replace('\0', ".");
+        found = found
+            .into_iter()
+            .filter_map(|(path, value)| Some((value.get(&key)?, path)))
+            .map(|(value, path)| (below(&path, &key), value))
+            .collect();
+        if step.ends_with("[]") {
+            let items = |(path, list): (Vec<Segment>, &'a Value)| {
+                list.items().iter().enumerate().map(move |(at, item)| (below(&path, at), item))
+            };
+            found = found.into_iter().flat_map(items).collect();
+        }
+    }
+    found.retain(|(_, value)| !value.is_null());
+    found
+}
+
 /// The part of `value` at `path`, to change it.
 pub fn at_mut<'a>(value: &'a mut Value, path: &[Segment]) -> Option<&'a mut Value> {
     path.iter().try_fold(value, |value, segment| match segment {

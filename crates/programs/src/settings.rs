@@ -18,6 +18,8 @@ pub struct Settings {
     pub kubernetes_releases: String,
     /// The address of a folder with copies of the makers' builds (`HULLWRIGHT_BUILDS_MIRROR`).
     pub builds_mirror: Option<String>,
+    /// The address of GitHub or a mirror of it, for published CRDs (`HULLWRIGHT_GITHUB_MIRROR`).
+    pub github: String,
     /// Whether to refuse instead of downloading.
     pub offline: bool,
 }
@@ -42,6 +44,14 @@ impl Settings {
         };
         let kubernetes_releases =
             setting("HULLWRIGHT_KUBERNETES_MIRROR").unwrap_or_else(|| KUBERNETES_RELEASES.to_owned());
-        Ok(Self { cache, channel, kubernetes_releases, builds_mirror: setting("HULLWRIGHT_BUILDS_MIRROR"), offline })
+        let github = setting("HULLWRIGHT_GITHUB_MIRROR").unwrap_or_else(|| "https://github.com".to_owned());
+        Ok(Self {
+            cache,
+            channel,
+            kubernetes_releases,
+            github,
+            builds_mirror: setting("HULLWRIGHT_BUILDS_MIRROR"),
+            offline,
+        })
     }
 }

@@ -52,6 +52,11 @@ impl Programs {
         self.settings.offline
     }
 
+    /// The address of GitHub, or of the mirror that stands for it.
+    pub fn github(&self) -> &str {
+        self.settings.github.trim_end_matches('/')
+    }
+
     /// Where `program` is, if that takes no download.
     pub fn at_hand(&self, program: &Program) -> Option<PathBuf> {
         let cached = || {

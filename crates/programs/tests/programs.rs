@@ -41,6 +41,7 @@ fn store(cache: &tempfile::TempDir, mirror: &str, offline: bool) -> Programs {
         cache: cache.path().to_owned(),
         channel: mirror.to_owned(),
         kubernetes_releases: mirror.to_owned(),
+        github: String::new(),
         builds_mirror: (!mirror.is_empty()).then(|| mirror.to_owned()),
         offline,
     };

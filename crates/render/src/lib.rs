@@ -20,6 +20,8 @@ mod state;
 mod tools;
 mod workload;
 
+pub use controllers::constraints::{unevaluated, violations};
+pub use controllers::controller_version;
 pub use controllers::flux::post_render;
 pub use controllers::settings::reads_secrets;
 pub use entry_points::{EntryPoint, entry_points};

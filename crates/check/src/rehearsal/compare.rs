@@ -9,7 +9,10 @@ use super::incident::Cause;
 use crate::merge_keys::identity;
 
 /// Labels and annotations that the appliers and the server keep for themselves.
-const BOOKKEEPING: [&str; 6] = [
+const BOOKKEEPING: [&str; 9] = [
+    "kustomize.toolkit.fluxcd.io/name",
+    "helm.toolkit.fluxcd.io/name",
+    "resourceset.fluxcd.controlplane.io/name",
     "kubectl.kubernetes.io/last-applied-configuration",
     "meta.helm.sh/",
     "app.kubernetes.io/managed-by",

@@ -31,7 +31,9 @@ impl<'a> Hints<'a> {
         hints.base_causes.extend(at_base.iter().map(|incident| last_cause(&incident.words)));
         for old in base.all() {
             hints.base_namespaces.extend(old.key.namespace.as_deref());
-            hints.foreign_groups.extend(base.crd(&group_kind(&old.key)).is_none().then_some(old.key.group.as_str()));
+            hints
+                .foreign_groups
+                .extend(base.own_crd(&group_kind(&old.key)).is_none().then_some(old.key.group.as_str()));
         }
         for new in head.all() {
             let is_entry =

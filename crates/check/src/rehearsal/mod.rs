@@ -10,6 +10,7 @@ mod examine;
 mod fields;
 mod hints;
 mod incident;
+mod misspelt;
 mod order;
 mod pods;
 mod release;

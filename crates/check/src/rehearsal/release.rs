@@ -166,7 +166,9 @@ impl Replay<'_> {
         } else if self.cluster.get(&address.path()).await?.code == 404 {
             self.cluster.try_create(&address.collection, object).await?
         } else {
-            return Ok(None);
+            // Helm 3 merges it; but what cannot be decoded fails in any case, and Helm does not say which object that is.
+            let reply = self.cluster.try_create(&address.collection, object).await?;
+            return Ok(reply.refusal().filter(|_| reply.code == 400).map(|words| Refused::new(object, words)));
         };
         // What it lacks may come with the release.
         let refusal = reply.refusal().filter(|words| !appliers::lacks_object(words));

@@ -1,5 +1,6 @@
 //! Applying one revision's units, each with its own applier.
 
+use model::json::Fields;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
@@ -80,9 +81,30 @@ impl Replay<'_> {
         self.watch_data(units, &mut outcome).await?;
         self.examine(units, &mut outcome).await?;
         if self.earlier.is_none() {
+            self.leave_hooks(units).await?;
             self.stubs.bind_claims().await?;
         }
         Ok(outcome)
+    }
+
+    /// Hooks do not run here. One that stays, and that the change makes a member of a release, is in that release's way.
+    async fn leave_hooks(&self, units: &[&Unit]) -> Result<()> {
+        let releases = units.iter().filter(|unit| unit.applier.kind.is_helm());
+        for hook in releases
+            .flat_map(|unit| self.revision.members(&unit.id))
+            .filter(|member| member.object.hook)
+            .collect::<Vec<_>>()
+        {
+            let (object, events) = (hook.value(), hook.value().annotation("helm.sh/hook"));
+            if ["install", "upgrade"].iter().any(|event| events.contains(event))
+                && !object.lists("helm.sh/hook-delete-policy", "hook-succeeded")
+                && self.change.head.holders(&hook.key).iter().any(Member::is_managed)
+                && let Some(address) = self.cluster.address_of(object, &hook.unit.namespace).await?
+            {
+                self.cluster.post(&address.collection, object).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the server holds an earlier revision.

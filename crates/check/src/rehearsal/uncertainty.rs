@@ -1,8 +1,10 @@
 //! Refusals that may be the rehearsal's own doing. They make an object unchecked, and are never errors.
 
+use crate::unknowns::Doubt;
 use deploy::appliers::{lacks_kind, no_such_kind};
 use model::json::Fields;
 use model::{EntryKind, ObjectRef, kinds};
+use serde_json::Value;
 use yaml::Segment;
 
 use super::fields::Reason;
@@ -55,7 +57,8 @@ impl Judge<'_> {
         let lacks_referent = ["error looking up service account", "no PriorityClass with name", "RuntimeClass \""];
         if lacks_referent.iter().any(|sign| words.contains(sign)) {
             let had_gap = self.hints.base_causes.contains(last_cause(words));
-            return self.gap(had_gap).map(|why| format!("{words}, but {why}"));
+            let key = referent(words, member)?;
+            return self.gap_for(&key, had_gap).map(|why| format!("{words}, but {why}"));
         }
         let member = member?;
         let mutated =
@@ -89,6 +92,33 @@ impl Judge<'_> {
         }
     }
 
+    /// The same for the object `key`, which only some units can bring.
+    fn gap_for(&self, key: &ObjectRef, base_had_it: bool) -> Option<&'static str> {
+        let doubt = if self.namesake(key).is_some() { Doubt::Slip } else { Doubt::None };
+        self.gap(base_had_it).filter(|_| base_had_it || self.change.may_bring(key, doubt))
+    }
+
+    /// The name that that of `key` is a slip for.
+    fn namesake(&self, key: &ObjectRef) -> Option<&str> {
+        let Change { base, head, .. } = self.change;
+        let declared = head.all().filter(|one| one.key.kind == key.kind && one.key.namespace == key.namespace);
+        let lived_in = head.all().filter(|one| key.kind == "Namespace" && !base.holders(&one.key).is_empty());
+        let created = head.units.iter().filter(|unit| key.kind == "Namespace" && unit.create_namespace);
+        let names = declared.map(|one| &one.key.name).chain(lived_in.filter_map(|one| one.key.namespace.as_ref()));
+        names
+            .chain(created.map(|unit| &unit.namespace))
+            .map(String::as_str)
+            .find(|name| engine::is_slip(name, &key.name))
+    }
+
+    /// What the namespace or kind that `incident` lacks is a slip for.
+    pub(super) fn meant(&self, incident: &Incident, member: Option<&Member>, words: &str) -> Option<String> {
+        match &incident.cause {
+            Cause::MissingNamespace(name) => self.namesake(&core_key("Namespace", None, name)).map(str::to_owned),
+            _ => self.kinds.meant_by(member.filter(|_| lacks_kind(words))?),
+        }
+    }
+
     fn namespace_uncertainty(&self, name: &str) -> Option<String> {
         let Change { base, head, has_base, .. } = self.change;
         let had_gap = !base.has_namespace(name) && self.hints.base_namespaces.contains(name);
@@ -98,7 +128,9 @@ impl Judge<'_> {
             "argocd" => head.has_entry_point(EntryKind::ArgoCd),
             _ => false,
         } || (!has_base && self.hints.entry_namespaces.contains(name));
-        let why = self.gap(had_gap).or(bootstrapped.then_some("it is assumed to come with the GitOps controller"))?;
+        let why = self
+            .gap_for(&core_key("Namespace", None, name), had_gap)
+            .or(bootstrapped.then_some("it is assumed to come with the GitOps controller"))?;
         Some(format!("no unit makes its namespace {name}; {why}"))
     }
 
@@ -108,7 +140,9 @@ impl Judge<'_> {
         let name = format!("{} in {api_version}", member.key.kind);
         let missing = no_such_kind(member.value());
         let was_missing = self.before.about(Some(&member.key)).any(|old| old.words.contains(&missing));
-        if kinds::is_built_in(group) {
+        if self.kinds.meant_by(member).is_some() {
+            return None;
+        } else if kinds::is_built_in(group) {
             let why = if self.certainty.version {
                 self.gap(true).filter(|_| was_missing && !self.change.changes_version)?
             } else {
@@ -116,7 +150,7 @@ impl Judge<'_> {
             };
             return Some(format!("this Kubernetes version does not serve {name}; {why}"));
         }
-        if let Some(crd) = head.crd(&kind) {
+        if let Some(crd) = head.own_crd(&kind) {
             let is_refused = self.after.about(Some(&ObjectRef::of(crd))).any(|one| one.cause == Cause::Refused);
             let version = api_version.rsplit('/').next().unwrap_or_default();
             let serves =
@@ -134,10 +168,27 @@ impl Judge<'_> {
         if self.hints.aggregated_groups.contains(group) {
             return Some(format!("the server behind an APIService judges {name}, and cannot run here"));
         }
+        if let Some(distribution) = self.change.distribution.as_ref().filter(|one| one.serves(group)) {
+            return Some(format!("no unit defines {name}; it comes with {}", distribution.name()));
+        }
         // An operator that was installed from elsewhere brings its whole group.
         let from_elsewhere = self.hints.foreign_groups.contains(group);
         let controller = kinds::controller_of(&member.key).is_some_and(|controller| head.presumes(controller));
         let why = controller.then_some("it comes with the GitOps controller").or(self.gap(from_elsewhere))?;
         Some(format!("no unit defines {name}; {why}"))
     }
+}
+
+fn core_key(kind: &str, namespace: Option<String>, name: &str) -> ObjectRef {
+    ObjectRef { group: String::new(), kind: kind.to_owned(), namespace, name: name.to_owned() }
+}
+
+/// The ServiceAccount or class that the server's `words` miss for the pods of `member`.
+fn referent(words: &str, member: Option<&Member>) -> Option<ObjectRef> {
+    let spec = member.and_then(|member| kinds::pod(member.value())).map_or(&Value::Null, |(_, pod)| &pod["spec"]);
+    Some(match () {
+        () if words.contains("PriorityClass") => core_key("PriorityClass", None, spec.text_at("/priorityClassName")),
+        () if words.contains("RuntimeClass") => core_key("RuntimeClass", None, spec.text_at("/runtimeClassName")),
+        () => core_key("ServiceAccount", member?.key.namespace.clone(), spec.text_at("/serviceAccountName")),
+    })
 }

@@ -1,5 +1,8 @@
 //! From what two replays saw to findings, and to what cannot be known without the real cluster.
 
+use super::misspelt::KnownKinds;
+use crate::revision::group_kind;
+use engine::Severity;
 use std::collections::{BTreeMap, HashSet};
 
 use deploy::appliers::lacks_kind;
@@ -41,6 +44,14 @@ pub(crate) struct Verdicts {
     pub deleted: Vec<(UnitId, ObjectRef)>,
 }
 
+impl Verdicts {
+    /// Adds the findings of `other`, and its reasons, which say more than that a kind is not served.
+    pub fn absorb(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        other.unchecked.into_iter().for_each(|(unit, reasons)| self.unchecked.entry(unit).or_default().extend(reasons));
+    }
+}
+
 pub(super) fn judge(change: &Change, certainty: Certainty, before: &Outcome, after: &Outcome) -> Verdicts {
     let judge = Judge {
         change,
@@ -48,6 +59,7 @@ pub(super) fn judge(change: &Change, certainty: Certainty, before: &Outcome, aft
         before: ByObject::new(&before.incidents),
         after: ByObject::new(&after.incidents),
         hints: Hints::of(change, &before.incidents),
+        kinds: KnownKinds::of(change),
     };
     let mut verdicts = Verdicts::default();
     for incident in &after.incidents {
@@ -75,6 +87,18 @@ pub(super) fn judge(change: &Change, certainty: Certainty, before: &Outcome, aft
                 continue;
             }
             let Some(mut finding) = wording::finding(incident, object, &reason.words) else { continue };
+            if let Some(meant) = judge.meant(incident, member, &reason.words) {
+                finding = finding.hint(format!("did you mean {meant}?"));
+            }
+            let kind = member.map(|member| group_kind(&member.key));
+            if kind.is_some_and(|kind| change.head.crd(&kind).is_some() && change.head.own_crd(&kind).is_none())
+                && !lacks_kind(&reason.words)
+                && incident.cause == Cause::Refused
+            {
+                let message =
+                    format!("{} (by the published schema, which may be that of another version)", finding.message);
+                finding = Finding { severity: Severity::Warning, message, ..finding };
+            }
             // The base is replayed on the new version too, and has run on one that may have served the kind.
             finding.new = !judge.base_had(incident, &reason) || (change.changes_version && lacks_built_in_kind);
             if !finding.new && !finding.is_error() && untouched {
@@ -103,6 +127,7 @@ pub(super) struct Judge<'j> {
     pub before: ByObject<'j>,
     pub after: ByObject<'j>,
     pub hints: Hints<'j>,
+    pub kinds: KnownKinds,
 }
 
 impl Judge<'_> {
@@ -130,7 +155,10 @@ impl Judge<'_> {
                 let template = kinds::pod_template(&member.key).unwrap_or_default().replace('/', ".");
                 fields::resolve(member.value(), &format!("{template}.{field}"))
             }
-            _ if lacks_kind(&reason.words) => (yaml::path!["apiVersion"].to_vec(), false),
+            _ if lacks_kind(&reason.words) => {
+                let is_the_kind = self.kinds.meant_by(member).is_some_and(|meant| meant.starts_with("the kind"));
+                (yaml::path![if is_the_kind { "kind" } else { "apiVersion" }].to_vec(), false)
+            }
             _ => fields::resolve(member.value(), field),
         }
     }

@@ -5,12 +5,11 @@ use std::collections::{HashMap, HashSet};
 use engine::Finding;
 use model::json::Fields;
 use model::{EntryKind, ObjectRef, Phase, SyncOption, Unit, kinds};
-use serde_json::Value;
 use yaml::{Segment, path};
 
 use super::Rule;
 use crate::change::Change;
-use crate::references::references;
+use crate::relations::is_idle;
 use crate::revision::{Member, Revision, group_kind};
 
 pub(crate) const RULE: Rule =
@@ -45,12 +44,11 @@ fn of_pods(change: &Change, unit: &Unit) -> Vec<Finding> {
     for user in head.members(&unit.id) {
         let Some(turn) = turns.get(&user.key) else { continue };
         let mut reported = HashSet::new();
-        for (kind, name, path) in needs(user) {
-            let needed = ObjectRef { group: String::new(), kind: kind.into(), name: name.into(), ..user.key.clone() };
+        for (needed, path) in needs(change, user) {
             if turns.get(&needed).is_some_and(|later| later > turn)
                 && change.base.holders(&needed).is_empty()
                 && head.holders(&needed).iter().all(|holder| holder.unit.id == unit.id)
-                && (kind, name) != ("ServiceAccount", "default")
+                && needed.to_string() != "ServiceAccount/default"
                 && reported.insert(needed.clone())
             {
                 let message =
@@ -67,19 +65,24 @@ fn of_pods(change: &Change, unit: &Unit) -> Vec<Finding> {
 }
 
 /// What the pods need that `member` is waited for.
-fn needs<'a>(member: &Member<'a>) -> Vec<(&'static str, &'a str, Vec<Segment>)> {
-    let (object, spec): (&Value, &Value) = (member.value(), &member.value()["spec"]);
-    let pod = match kinds::pod_template(&member.key) {
-        Some("/spec/template") if spec["replicas"] != 0 && !spec["suspend"].is_true() => {
-            path!["spec", "template", "spec"].to_vec()
-        }
-        None if kinds::is_core(&member.key, "Pod") => path!["spec"].to_vec(),
-        _ => return Vec::new(),
+fn needs(change: &Change, member: &Member) -> Vec<(ObjectRef, Vec<Segment>)> {
+    let Some((path, pod)) =
+        kinds::pod(member.value()).filter(|_| member.key.kind != "CronJob" && !is_idle(member.value()))
+    else {
+        return Vec::new();
     };
-    let Some(spec) = object.at(&pod) else { return Vec::new() };
-    let account = spec["serviceAccountName"].text();
-    let account = account.map(|name| ("ServiceAccount", name, [&pod[..], &path!["serviceAccountName"]].concat()));
-    account.into_iter().chain(references(&pod, spec)).collect()
+    let account = |name: &str| {
+        let key =
+            ObjectRef { group: String::new(), kind: "ServiceAccount".into(), name: name.into(), ..member.key.clone() };
+        (key, [&path[..], &path!["spec", "serviceAccountName"]].concat())
+    };
+    let links = change.relations.links(&change.head, member).into_iter().filter(|link| link.is_of_pod);
+    pod["spec"]["serviceAccountName"]
+        .text()
+        .map(account)
+        .into_iter()
+        .chain(links.map(|link| (link.target, link.path)))
+        .collect()
 }
 
 /// A custom resource whose CRD comes from a unit that waits for its own. Both controllers dry-run all before they apply any.

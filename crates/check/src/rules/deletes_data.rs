@@ -47,6 +47,7 @@ pub(crate) fn at_risk(id: &str, key: &ObjectRef, risk: Risk) -> Finding {
         Risk::StillPruned => {
             format!("{controller} may delete {what}, unless pruning is turned off in an earlier change")
         }
+        Risk::NotYetPruned => format!("{controller} may delete {what}, as this change also turns pruning on"),
         Risk::Uncertain => format!("{controller} may delete {what}; whether this change reaches it is not known"),
     };
     let finding = Finding::warning(RULE.name, format!("{message}; without a controller, `apply` leaves it"));

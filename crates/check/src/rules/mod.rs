@@ -2,8 +2,8 @@
 
 mod applied_too_late;
 pub(crate) mod deletes_data;
-mod deletes_what_is_used;
 mod forbidden;
+pub(crate) mod missing_reference;
 mod not_reconciled;
 mod release_reinstalled;
 mod remediation_can_wedge;
@@ -12,6 +12,7 @@ mod repeated_merge_key;
 mod repeated_object;
 mod reported;
 mod rule;
+pub(crate) mod selects_nothing;
 mod two_default_classes;
 mod two_owners;
 
@@ -30,7 +31,8 @@ const OF_FILES: &[Rule] = &[
     release_reinstalled::RULE,
     deletes_data::RULE,
     not_reconciled::RULE,
-    deletes_what_is_used::RULE,
+    missing_reference::RULE,
+    selects_nothing::RULE,
     remediation_can_wedge::RULE,
     remediation_uninstalls::RULE,
     applied_too_late::RULE,

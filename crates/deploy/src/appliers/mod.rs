@@ -67,16 +67,24 @@ pub async fn send(
         }
     }
     let batch: &[&Value] = &Vec::from_iter(&normalized);
+    let treatments =
+        in_parallel(PARALLEL_REQUESTS, batch.iter().map(|object| Treatment::against_stored(cluster, unit, object)))
+            .await?;
+    let by_key: HashMap<_, _> = batch
+        .iter()
+        .zip(treatments)
+        .rev()
+        .map(|(&object, treatment)| (ObjectRef::of(object), (object, treatment)))
+        .collect();
     let (mut recreated, sent): (Vec<&Value>, Vec<&Value>) =
-        batch.iter().partition(|object| Treatment::of(unit, object).recreate == Recreate::Always);
+        batch.iter().partition(|object| by_key[&ObjectRef::of(object)].1.recreate == Recreate::Always);
     let (merged, direct): (Vec<&Value>, Vec<&Value>) =
         sent.iter().partition(|object| Treatment::of(unit, object).way == Way::Client);
     let mut refusals = client::apply(cluster, unit, &merged).await?;
     refusals.extend(server::apply(cluster, unit, &direct).await?);
-    let by_key: HashMap<_, _> = batch.iter().rev().map(|&object| (ObjectRef::of(object), object)).collect();
     for refused in refusals {
         match by_key.get(&refused.key) {
-            Some(object) if Treatment::of(unit, object).recreates_after(&refused.message) => recreated.push(object),
+            Some((object, treatment)) if treatment.recreates_after(&refused.message) => recreated.push(object),
             _ => remaining.push(refused),
         }
     }
@@ -109,7 +117,7 @@ pub async fn dry_run(
 
 /// Whether sending `object` would delete the stored one first.
 pub async fn would_recreate(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<bool> {
-    let treatment = Treatment::of(unit, object);
+    let treatment = Treatment::against_stored(cluster, unit, object).await?;
     if treatment.recreate != Recreate::WhenInvalid {
         return Ok(treatment.recreate == Recreate::Always);
     }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use api::{Cluster, encode};
+use model::UnitKind;
 use model::{Unit, kinds};
 use serde_json::json;
 
@@ -23,9 +24,14 @@ pub async fn ensure_namespace(cluster: &Cluster, unit: &Unit) -> Result<()> {
     } else if let Some(managed) = &unit.settings.namespace_metadata {
         let metadata = json!({"labels": managed["labels"], "annotations": managed["annotations"]});
         json_patch::merge(&mut namespace["metadata"], &metadata);
+        namespace["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] = "ServerSideApply=true".into();
         let (name, manager) = (encode(&unit.namespace), encode(&unit.applier.field_manager));
         let path = format!("/api/v1/namespaces/{name}?fieldManager={manager}&force=true");
         return cluster.apply(&path, &namespace).await?.accepted().map(drop);
+    }
+    if unit.id.kind() == UnitKind::HelmRelease {
+        // As Helm labels a namespace that it creates.
+        namespace["metadata"]["labels"]["name"] = unit.namespace.as_str().into();
     }
     let reply = cluster.post("/api/v1/namespaces", &namespace).await?;
     if reply.code == 409 { Ok(()) } else { reply.accepted().map(drop) }

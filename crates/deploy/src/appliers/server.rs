@@ -56,9 +56,9 @@ pub(super) async fn send(
     let (path, collection) = (format!("{}?{options}", address.path()), format!("{}?{options}", address.collection));
     let reply = match treatment.way {
         _ if object.text_at("/metadata/name").is_empty() => cluster.post(&collection, object).await?,
-        Way::Replace | Way::CreateOnly => match cluster.get(&address.path()).await?.found()? {
+        Way::CreateOnly if cluster.get(&address.path()).await?.found()?.is_some() => return Ok(None),
+        Way::Replace => match cluster.get(&address.path()).await?.found()? {
             None => cluster.post(&collection, object).await?,
-            Some(_) if treatment.way == Way::CreateOnly => return Ok(None),
             Some(stored) => cluster.put(&path, &replacing(object, &stored)).await?,
         },
         _ => {

@@ -1,11 +1,15 @@
 //! What the annotations of Flux, Argo CD and Helm change about how one object is applied.
 
+use anyhow::Result;
+use api::Cluster;
 use model::json::Fields;
 use model::{ObjectRef, SyncOption, Unit, UnitKind, kinds};
 use project::ApplierKind;
 use serde_json::Value;
 
 use super::IMMUTABILITY_SIGNS;
+
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
 /// The request that carries an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +57,7 @@ impl Treatment {
             Way::Server
         };
         // Argo CD reads this option from the object alone.
-        let is_forced = is_argo && object.lists("argocd.argoproj.io/sync-options", "Force=true");
+        let is_forced = is_argo && object.lists(SYNC_OPTIONS, "Force=true");
         let key = ObjectRef::of(object);
         let recreate = match way {
             _ if kinds::is_core(&key, "Namespace") => Recreate::Never,
@@ -65,6 +69,27 @@ impl Treatment {
             _ => Recreate::Never,
         };
         Self { way, recreate, strict: !is_argo }
+    }
+
+    /// The same, with what the stored object adds. Argo CD heeds its `Force` and `Replace` too, also as they are removed.
+    pub async fn against_stored(cluster: &Cluster, unit: &Unit, object: &Value) -> Result<Self> {
+        let stored = if unit.is_application() { cluster.stored(object, &unit.namespace).await? } else { None };
+        let Some((_, stored)) = stored else { return Ok(Self::of(unit, object)) };
+        let mut marked = object.clone();
+        for option in ["Force=true", "Replace=true"].into_iter().filter(|option| stored.lists(SYNC_OPTIONS, option)) {
+            marked["metadata"]["annotations"][SYNC_OPTIONS] =
+                format!("{},{option}", marked.annotation(SYNC_OPTIONS)).into();
+        }
+        let treatment = Self::of(unit, &marked);
+        // With `ApplyOutOfSyncOnly`, a forced replacement spares only an object that is as it should be.
+        let is_out_of_sync =
+            || stored.annotation(SYNC_OPTIONS) != object.annotation(SYNC_OPTIONS) || !is_within(object, &stored);
+        match (treatment.way, treatment.recreate) {
+            (Way::Replace, Recreate::WhenInvalid) if is_out_of_sync() => {
+                Ok(Self { recreate: Recreate::Always, ..treatment })
+            }
+            _ => Ok(treatment),
+        }
     }
 
     /// Whether the server's refusal of an update, in these `words`, has the object recreated.
@@ -82,6 +107,18 @@ impl Treatment {
 /// Whether `object` asks not to be changed once it exists.
 pub fn is_left_alone(unit: &Unit, object: &Value) -> bool {
     matches!(Treatment::of(unit, object).way, Way::Skip | Way::CreateOnly)
+}
+
+/// Whether `stored` has all that `sent` has. It has defaults besides.
+fn is_within(sent: &Value, stored: &Value) -> bool {
+    match sent {
+        Value::Object(fields) => fields.iter().all(|(key, field)| field.is_null() || is_within(field, &stored[key])),
+        Value::Array(items) => {
+            items.len() == stored.items().len()
+                && items.iter().zip(stored.items()).all(|(one, other)| is_within(one, other))
+        }
+        _ => sent.scalar() == stored.scalar(),
+    }
 }
 
 fn flux_option(unit: &Unit, object: &Value, name: &str) -> String {

@@ -83,6 +83,7 @@ fn what_a_sync_does_beyond_kubectl_apply() {
     lab.before("strict/web.yaml", &deployment("web", "", ""))
         .after("strict/web.yaml", &deployment("web", "", "hostPID: true"));
     let expected = [
+        "missing-reference RoleBinding/readers",
         "pods-refused Deployment/web",
         "refused ConfigMap/bare",
         "refused Service/latter",

@@ -81,6 +81,13 @@ impl Lab {
         command
     }
 
+    /// A Flux repository on both sides, whose entry point `cluster` has the Kustomization of the folder `app`.
+    pub fn flux() -> Self {
+        let lab = Self::new();
+        lab.both("cluster/app.yaml", &kustomization("app", ""));
+        lab
+    }
+
     /// Runs it, and asserts that it leaves nothing behind.
     pub fn run(&self, args: &[&str]) -> Run {
         let run = Run::of(&mut self.command(args));
@@ -200,4 +207,20 @@ pub fn queue_crd() -> String {
 
 pub fn queue(name: &str, size: u32) -> String {
     object("lab.example/v1", "Queue", name, &format!("spec:\n  size: {size}"))
+}
+
+/// A Flux Kustomization of the folder `name`, whose `spec` goes on with `more`, in flow style.
+pub fn kustomization(name: &str, more: &str) -> String {
+    let source = "sourceRef: {kind: GitRepository, name: flux-system}";
+    let spec = format!("  namespace: flux-system\nspec: {{interval: 1h, prune: true, path: {name}, {source}, {more}}}");
+    object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, &spec)
+}
+
+/// A HelmRelease in `namespace` whose chart cannot be had.
+pub fn unrendered_release(namespace: &str) -> String {
+    let spec = format!("  namespace: {namespace}\nspec: {{interval: 1h, url: 'oci://charts.invalid/remote'}}");
+    let release =
+        format!("  namespace: {namespace}\nspec: {{interval: 1h, chartRef: {{kind: OCIRepository, name: remote}}}}");
+    object("source.toolkit.fluxcd.io/v1", "OCIRepository", "remote", &spec)
+        + &object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "remote", &release)
 }

@@ -1,5 +1,7 @@
 //! `hullwright check`, run against the real etcd, kube-apiserver, kubectl, helm and git.
 
+#[path = "../support/servers.rs"]
+mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -8,12 +10,17 @@ mod argo_sync;
 mod base;
 mod cases;
 mod coverage;
+mod distributions;
 mod examples;
+mod files;
 mod flux_apply;
 mod formats;
 mod gitops;
 mod lab;
+mod lookups;
+mod references;
 mod refusals;
+mod review;
 mod seal;
 mod secrets;
 mod shared;

@@ -152,3 +152,23 @@ fn a_changed_schema_is_in_force_where_a_policy_admits_no_other_crd() {
     lab.change("ground/all.yaml", "maximum: 9", "maximum: 5").change("queue/all.yaml", "size: 4", "size: 8");
     assert_eq!(lab.check(1).found(), ["refused Queue/orders"]);
 }
+
+#[test]
+fn helms_refusals_name_their_objects_and_a_chart_may_read_all_values_at_once() {
+    let lab = Lab::project(
+        "workloads:
+  hooked: {chart: ./hooked}
+  typed: {chart: ./typed, applier: helm3}
+  whole: {chart: ./whole, values: {any: one}}",
+    );
+    lab.chart("hooked", &config_map("seed", "  annotations: {helm.sh/hook: pre-install}"));
+    lab.change("hooked/templates/all.yaml", "helm.sh/hook", "note");
+    lab.chart("typed", &(config_map("fine", "") + &config_map("typed", "  labels: {tier: one}")));
+    lab.change("typed/templates/all.yaml", "tier: one", "tier: 1");
+    lab.chart("whole", &config_map("whole", "data: {all: {{ toJson .Values | quote }} }")).change(
+        "hullwright.yaml",
+        "any: one",
+        "other: two",
+    );
+    assert_eq!(lab.check(1).found(), ["refused ConfigMap/seed", "refused ConfigMap/typed"]);
+}

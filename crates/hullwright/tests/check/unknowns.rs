@@ -1,6 +1,7 @@
 //! What cannot be known without the cluster is unchecked: neither an error, nor passed.
 
 use crate::lab::{Lab, Report, config_map, object, place, queue, queue_crd};
+use crate::lab::{kustomization, unrendered_release};
 
 fn gaps() -> String {
     queue("orders", 1) + &config_map("away", "  namespace: elsewhere")
@@ -100,4 +101,54 @@ fn a_refused_placeholder_is_unchecked_and_the_fault_beside_it_is_not() {
     let report = lab.chart("app", &(service + &config_map("Bad", ""))).install(1);
     assert_eq!(report.found(), ["refused ConfigMap/Bad"]);
     assert!(report.unchecked("Service/web").contains("placeholder"));
+}
+
+#[test]
+fn a_unit_that_does_not_render_excuses_no_slip() {
+    let lab = Lab::flux();
+    let in_shop = |version, kind, name| object(version, kind, name, "  namespace: shop");
+    let base = object("v1", "Namespace", "shop", "")
+        + &unrendered_release("shop")
+        + &in_shop("lab.example/v1", "Queue", "old");
+    let new = [
+        config_map("slip", "  namespace: shpo"),
+        config_map("far", "  namespace: elsewhere"),
+        in_shop("apps/v1", "Deploymnet", "kind"),
+        in_shop("v1", "Deployment", "group"),
+        in_shop("apps/v2", "DaemonSet", "version"),
+        in_shop("network.k8s.io/v1", "Ingress", "near"),
+        in_shop("lab.example/v1", "Qeue", "custom"),
+        in_shop("helm.toolkit.fluxcd.io/v2", "HelmRelase", "flux"),
+        object("v1", "Secert", "login", "  namespace: shop\ndata: {word: planted0}"),
+        in_shop("lab.example/v1", "Topic", "sibling"),
+        in_shop("batch/v1beta1", "CronJob", "older"),
+    ];
+    lab.before("app/all.yaml", &base).after("app/all.yaml", &(base + &new.concat()));
+    lab.both("cluster/idle.yaml", &kustomization("idle", "")).both("idle/README.md", "");
+    lab.change(
+        "cluster/idle.yaml",
+        "interval: 1h, prune: true",
+        "interval: 1d, dependsOn: [{name: app, readyExpr: 'true'}]",
+    );
+    let report = lab.check(1);
+    let kinds = [
+        "DaemonSet/version",
+        "Deployment/group",
+        "Deploymnet/kind",
+        "HelmRelase/flux",
+        "Ingress/near",
+        "Qeue/custom",
+        "Secert/login",
+    ];
+    assert!(!report.0.to_string().contains("planted0"));
+    let mut expected = vec!["invalid-declaration Kustomization/idle".to_owned(); 2];
+    expected.extend(kinds.map(|object| format!("missing-kind {object}")));
+    expected.extend(["far", "slip"].map(|name| format!("missing-namespace ConfigMap/{name}")));
+    assert_eq!(Vec::from_iter(report.found().into_iter().filter(|one| one != "not-rendered")), expected);
+    assert!(report.list("findings").iter().any(|one| one["hint"] == "did you mean the kind Deployment?"));
+    assert!(
+        report.unchecked("Topic/sibling").contains("no unit defines")
+            && report.unchecked("CronJob/older").contains("version may")
+    );
+    assert!(report.unchecked("Kustomization/idle").contains("`spec.dependsOn[0].readyExpr`"));
 }

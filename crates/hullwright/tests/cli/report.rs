@@ -71,7 +71,7 @@ mod server {
         assert_eq!(browser.texts(".finding pre")[0], format!("6 │     tier: '{MARKUP}'"));
         assert_eq!(browser.texts(".graph .update.faulty text"), ["workload: update, error", "app"]);
         assert_eq!(browser.texts(".graph .none text:not(.kind)"), ["base"]);
-        assert_eq!(browser.texts("div.object"), ["+ Role/<u> in default"]);
+        assert_eq!(browser.texts("summary.object.create"), ["+ Role/<u> in default"]);
         let added = browser.texts(".diff .create").concat();
         assert!(added.contains(MARKUP) && added.contains("*** (changed)"), "{added}");
         browser.evaluate("document.querySelector('#changes summary').click()");

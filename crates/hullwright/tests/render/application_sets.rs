@@ -162,8 +162,7 @@ fn refuses_the_parameters_that_argo_cd_refuses() {
 #[test]
 fn a_template_patch_adds_finalizers_and_removes_what_is_null() {
     let repo = Repo::with("apps: {argocd: root.yaml}");
-    let patch =
-        "  templatePatch: '{metadata: {finalizers: [own]}, spec: {project: other, destination: {namespace: null}}}'";
+    let patch = "  templatePatch: |\n    metadata: {finalizers: [own]}\n    spec: {project: other, destination: {namespace: null}}";
     repo.write("root.yaml", application_set("{list: {elements: [{name: a}]}}", "app") + patch).write("app/none", "");
     let application = repo.units().pop().unwrap().declaration.unwrap().value;
     assert_eq!(application["metadata"]["finalizers"], json!(["own", "resources-finalizer.argocd.argoproj.io"]));

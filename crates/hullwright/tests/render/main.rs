@@ -1,5 +1,7 @@
 //! `hullwright render`, against the real helm, kustomize, sops, git and a registry on loopback.
 
+#[path = "../support/servers.rs"]
+mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -22,7 +24,6 @@ mod remote;
 mod repo;
 mod resource_sets;
 mod secrets;
-mod servers;
 mod shared;
 mod stored;
 mod untrusted;

@@ -1,5 +1,6 @@
 //! A repository to render, with a cache of its own, and the real programs to compare with.
 
+use crate::servers::Registry;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -260,5 +261,15 @@ impl Report {
         assert_eq!(found, expected, "{:#}", self.json["findings"]);
         assert_eq!(self.code, Some(expected.iter().any(|finding| finding.starts_with("error")).into()));
         self
+    }
+}
+
+impl Registry {
+    /// One that the user of `repo` has logged in to, as `me` with `pass`.
+    pub fn logged_in(repo: &Repo) -> Self {
+        repo.chart("users", "1.0.0").write("users/templates/web.yaml", "line: {{ htpasswd \"me\" \"pass\" }}");
+        let registry = Self::start(documents(&repo.helm(&["template", "users"]))[0]["line"].as_str());
+        repo.helm(&["registry", "login", &registry.host, "--plain-http", "--username=me", "--password=pass"]);
+        registry
     }
 }

@@ -10,8 +10,8 @@ pub struct Applied<'a> {
     pub id: &'a UnitId,
     pub parent: Option<&'a UnitId>,
     pub removal: &'a Removal,
-    /// Whether a controller prunes it as it is. None prunes what the inventory has.
-    pub prunes: bool,
+    /// Whether its declaration has pruning on, where that is known.
+    pub prunes: Option<bool>,
     pub release: Option<ReleaseId>,
     pub installed: Option<Installed>,
     /// Whether that release was there before hullwright, which then never uninstalls it.
@@ -30,6 +30,8 @@ pub struct Held<'a> {
     pub is_own: bool,
     /// Whether deleting it loses more than its manifest can bring back.
     pub holds_data: bool,
+    /// Whether its manifest names no namespace, so that it got its unit's.
+    pub defaults_namespace: bool,
     /// The kind that it defines, if it is a CRD.
     pub defines: Option<&'a str>,
 }

@@ -8,6 +8,7 @@ mod owners;
 mod release;
 mod wanted;
 
+use crate::ReleaseId;
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -43,6 +44,8 @@ pub enum Risk {
     Reinstalled,
     /// The same change turns pruning off, and the controller may read the files before that.
     StillPruned,
+    /// The same change turns pruning on. If Flux reads the files before that, it forgets the object.
+    NotYetPruned,
     /// Whether the change reaches the controller is not known.
     Uncertain,
 }
@@ -154,7 +157,7 @@ impl<'a> Rule<'a> {
             policy.unwanted = Some(Effect::Pending);
             return (policy, None);
         }
-        if old.prunes && !new.pruning.prune {
+        if old.prunes == Some(true) && !new.pruning.prune {
             policy.unwanted = Some(Effect::AtRisk(Risk::StillPruned));
             return (policy, None);
         }
@@ -165,6 +168,10 @@ impl<'a> Rule<'a> {
             // Its declaration stays as it is; but a Kustomization goes on reading its own files.
             let reads_on = new.id.kind() == UnitKind::Kustomization;
             policy.unwanted = Some(if reads_on { Effect::AtRisk(Risk::Uncertain) } else { Effect::Pending });
+            return (policy, None);
+        }
+        if old.prunes == Some(false) && new.id.kind() == UnitKind::Kustomization && self.wanted.has_controller() {
+            policy.unwanted = Some(Effect::AtRisk(Risk::NotYetPruned));
             return (policy, None);
         }
         let installed = old.installed.as_ref().zip(Installed::of(new));
@@ -196,6 +203,12 @@ impl<'a> Rule<'a> {
         let has_controller = pruner.controller().is_some() && wanted.has_controller();
         let at_risk = |risk| (has_controller && object.holds_data).then_some(Effect::AtRisk(risk));
         let holders = wanted.holders(object.key);
+        // helm-controller uninstalls a release with its next namespace as the default, and so misses this object.
+        let moves = |(old, new): (&ReleaseId, &Unit)| pruner == UnitKind::HelmRelease && old.namespace != new.namespace;
+        if has_controller && object.defaults_namespace && old.release.as_ref().zip(policy.successor).is_some_and(moves)
+        {
+            return None;
+        }
         let in_successor =
             policy.successor.is_some_and(|successor| holders.iter().any(|holder| holder.manages(successor)));
         if policy.uninstalls && holders.iter().any(|holder| holder.is_new_release(&self.before)) {
@@ -211,6 +224,7 @@ impl<'a> Rule<'a> {
             Effect::Pending if !holders.is_empty() => None,
             _ if !holders.is_empty() => at_risk(Risk::Moves),
             Effect::Deleted if wanted.lives_in(object) => at_risk(Risk::InUse),
+            Effect::AtRisk(risk @ (Risk::StillPruned | Risk::NotYetPruned)) => at_risk(risk),
             Effect::AtRisk(risk) => at_risk(risk).or(Some(Effect::Pending)),
             effect => Some(effect),
         }
@@ -221,7 +235,7 @@ impl<'a> Rule<'a> {
         let mut unit = old;
         // A damaged inventory may have parents in a circle.
         for _ in 0..=self.before.len() {
-            let Removal { cascades, marks, generator } = unit.removal;
+            let Removal { cascades, marks, generator, .. } = unit.removal;
             let Some(parent) = unit.parent.filter(|_| *cascades) else { return *cascades };
             if let Some(deletes) = generator.as_ref().and_then(|set| self.wanted.generator_deletes(set)) {
                 return deletes;

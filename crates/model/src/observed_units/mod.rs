@@ -242,6 +242,7 @@ fn as_applied<'a>(record: &'a Record, objects: &HashMap<ObjectRef, LiveObject>) 
             marks,
             is_own: entry.made && !is_replaced,
             holds_data: seen.is_some_and(|seen| seen.holds_data),
+            defaults_namespace: entry.defaults_namespace,
             defines: entry.defines.as_deref(),
         }
     };
@@ -249,7 +250,7 @@ fn as_applied<'a>(record: &'a Record, objects: &HashMap<ObjectRef, LiveObject>) 
         id: &record.id,
         parent: record.parent.as_ref(),
         removal: &record.removal,
-        prunes: false,
+        prunes: record.prunes,
         release: record.release.clone(),
         installed: record.installed.clone(),
         is_adopted: record.release_adopted,

@@ -110,6 +110,13 @@ pub fn pod_template(key: &ObjectRef) -> Option<&'static str> {
     }
 }
 
+/// The pod that `object` is or makes, and its path.
+pub fn pod(object: &serde_json::Value) -> Option<(Vec<yaml::Segment>, &serde_json::Value)> {
+    let key = ObjectRef::of(object);
+    let pointer = pod_template(&key).or(is_core(&key, "Pod").then_some(""))?;
+    Some((pointer.split('/').skip(1).map(Into::into).collect(), object.pointer(pointer)?))
+}
+
 /// Whether `object` tells a controller what to do. Without one it means nothing, and with one it would start a fight.
 pub fn is_instruction(object: &serde_json::Value) -> bool {
     let key = ObjectRef::of(object);

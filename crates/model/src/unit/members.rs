@@ -1,5 +1,7 @@
 //! Which of a unit's objects it leaves in the cluster.
 
+use crate::KeepMarks;
+use crate::json::Fields;
 use serde_json::Value;
 
 use crate::{Object, ObjectRef, Unit, kinds};
@@ -14,6 +16,18 @@ impl Unit {
     pub fn members(&self) -> Vec<&Value> {
         let managed = self.objects().iter().filter(|object| self.manages(object)).map(|object| &object.value);
         managed.filter(|object| self.gitops.is_none() || !kinds::is_instruction(object)).collect()
+    }
+
+    /// The marks by which its `object` stays.
+    pub fn keep_marks(&self, object: &Value) -> KeepMarks {
+        let is_skipped = object.annotation("kustomize.toolkit.fluxcd.io/ssa").eq_ignore_ascii_case("IfNotPresent");
+        let marks = KeepMarks::of(object);
+        KeepMarks { flux: marks.flux || (is_skipped && self.pruning.forgets_skipped), ..marks }
+    }
+
+    /// Whether its declaration has pruning on, if it has a declaration.
+    pub fn declared_pruning(&self) -> Option<bool> {
+        self.declaration.as_ref().map(|_| self.pruning.prune)
     }
 
     /// The keys that its `object` can have in a cluster: only the server knows whether a kind has a namespace.

@@ -58,6 +58,8 @@ pub struct Pruning {
     pub allow_empty: bool,
     /// Whether its controller does nothing for it.
     pub suspended: bool,
+    /// Whether its controller drops from its inventory what it applies only if that is not present.
+    pub forgets_skipped: bool,
     /// What counts once it has left the repository.
     pub removal: Removal,
     /// The ApplicationSets among its objects, and whether each deletes the Applications that it no longer makes.
@@ -75,11 +77,21 @@ pub struct Removal {
     /// The id of that ApplicationSet.
     #[serde(default)]
     pub generator: Option<UnitId>,
+    /// Whether its release is uninstalled without hooks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skips_hooks: bool,
 }
 
 impl Default for Pruning {
     fn default() -> Self {
-        let removal = Removal { cascades: true, marks: KeepMarks::default(), generator: None };
-        Self { prune: true, allow_empty: true, suspended: false, removal, generators: Vec::new() }
+        let removal = Removal { cascades: true, marks: KeepMarks::default(), generator: None, skips_hooks: false };
+        Self {
+            prune: true,
+            allow_empty: true,
+            suspended: false,
+            forgets_skipped: false,
+            removal,
+            generators: Vec::new(),
+        }
     }
 }

@@ -28,6 +28,8 @@ pub struct Release {
     pub post_rendered: bool,
     /// What turns Helm's own output into the objects.
     pub post_renderers: PostRenderers,
+    /// How the values miss the chart's schema, where either the install or the upgrade does not mind.
+    pub schema_refusal: Option<String>,
     /// What happens to the chart's `crds` folder on an install.
     pub crds_on_install: CrdPolicy,
     /// What happens to it on an upgrade.
@@ -61,6 +63,8 @@ pub struct PostRenderers {
     pub kustomizations: Vec<Value>,
     /// `labels` and `annotations`.
     pub metadata: Value,
+    /// Whether hooks pass untouched. The Helm 4 program offers them to a post-renderer.
+    pub skips_hooks: bool,
 }
 
 impl PostRenderers {

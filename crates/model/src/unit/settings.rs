@@ -73,7 +73,6 @@ pub struct HelmSettings {
     pub install: HelmAction,
     pub upgrade: HelmAction,
     pub rollback: HelmAction,
-    pub skips_uninstall_hooks: bool,
     pub test: Option<HelmTest>,
     /// Whether a chart with another name is an upgrade, and no new install.
     pub renames_chart_in_place: bool,
@@ -126,6 +125,7 @@ pub struct HelmAction {
     pub ignores_test_failures: bool,
     pub skips_hooks: bool,
     pub skips_validation: bool,
+    pub skips_schema: bool,
     pub waits: bool,
     pub waits_for_jobs: bool,
     pub timeout: Option<Duration>,

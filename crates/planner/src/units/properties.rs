@@ -122,11 +122,11 @@ proptest! {
             id: &unit.id,
             parent: None,
             removal: &unit.pruning.removal,
-            prunes: false,
+            prunes: None,
             release: None,
             installed: None,
             is_adopted: false,
-            objects: vec![Held { key: &key, marks, is_own: true, holds_data: true, defines: None }],
+            objects: vec![Held { key: &key, marks, is_own: true, holds_data: true, defaults_namespace: false, defines: None }],
         };
         let after = if is_removed { vec![&other] } else { vec![&unit, &other] };
         let is_deleted = deletions::decide(&[before], &after)[0].effects == [Some(Effect::Deleted)];

@@ -47,6 +47,10 @@ impl FluxVersion {
         Self::parse(&version.scalar()?)
     }
 
+    pub fn minor(self) -> u64 {
+        self.minor
+    }
+
     /// Whether it may have fields that are not known here.
     pub fn is_newer(self) -> bool {
         self.minor > NEWEST
@@ -55,6 +59,11 @@ impl FluxVersion {
     /// Whether an entry of a Kustomization's `images` adds to that of the kustomization file, and does not replace it.
     pub fn merges_images(self) -> bool {
         self.minor >= 9
+    }
+
+    /// Whether an object that is applied only if it is not present leaves the inventory, and is never pruned.
+    pub fn forgets_skipped(self) -> bool {
+        self.minor == 7
     }
 
     pub fn has_helm4(self) -> bool {

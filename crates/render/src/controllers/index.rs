@@ -18,7 +18,11 @@ pub(crate) struct Indexed {
 
 /// By kind, name and namespace.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Index(BTreeMap<(String, String, String), Arc<Indexed>>);
+pub(crate) struct Index {
+    objects: BTreeMap<(String, String, String), Arc<Indexed>>,
+    /// The name of the source that flux-operator has made outside `flux-system`: that of its namespace.
+    pub synced_source: Option<String>,
+}
 
 impl Index {
     /// Adds `object` if it can be referred to. `has_secrets` is asked only then.
@@ -45,7 +49,7 @@ impl Index {
         let known =
             Arc::new(Indexed { object: object.clone(), namespace: namespace.clone(), has_secrets: has_secrets() });
         for (kind, name) in names {
-            let slot = self.0.entry((kind.to_owned(), name, namespace.clone())).or_insert_with(|| known.clone());
+            let slot = self.objects.entry((kind.to_owned(), name, namespace.clone())).or_insert_with(|| known.clone());
             // The thing itself says more than what it is made from.
             if kind == key.kind {
                 *slot = known.clone();
@@ -56,18 +60,26 @@ impl Index {
     /// What `reference` names by `kind`, `name` and, if it is not `namespace`, its own `namespace`.
     pub fn referenced(&self, reference: &Value, namespace: &str) -> Option<&Indexed> {
         let namespace = reference["namespace"].text().unwrap_or(namespace).to_owned();
-        self.0.get(&(reference["kind"].scalar()?, reference["name"].scalar()?, namespace)).map(Arc::as_ref)
+        self.objects.get(&(reference["kind"].scalar()?, reference["name"].scalar()?, namespace)).map(Arc::as_ref)
     }
 
     /// A namespace that has an object of this kind and name.
     pub fn namespace_of(&self, kind: &str, name: &str) -> Option<&str> {
         let ((found_kind, found_name, namespace), _) =
-            self.0.range((kind.to_owned(), name.to_owned(), String::new())..).next()?;
+            self.objects.range((kind.to_owned(), name.to_owned(), String::new())..).next()?;
         (found_kind == kind && found_name == name).then_some(namespace)
     }
 
+    /// An object of this kind and namespace whose name `name` is a slip for.
+    pub fn meant_by<'a>(&'a self, kind: &str, name: &str, namespace: &str) -> Option<&'a str> {
+        let is_meant = |(own, other, place): &&(String, String, String)| {
+            own == kind && place == namespace && engine::is_slip(name, other)
+        };
+        self.objects.keys().find(is_meant).map(|(_, name, _)| name.as_str())
+    }
+
     pub fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Indexed> {
-        let from = self.0.range((kind.to_owned(), String::new(), String::new())..);
+        let from = self.objects.range((kind.to_owned(), String::new(), String::new())..);
         from.take_while(move |((found, ..), _)| found == kind).map(|(_, known)| known.as_ref())
     }
 }

@@ -72,7 +72,6 @@ fn helm(release: &Value) -> HelmSettings {
         install: action(spec, "install"),
         upgrade: action(spec, "upgrade"),
         rollback: action(spec, "rollback"),
-        skips_uninstall_hooks: spec["uninstall"]["disableHooks"].is_true(),
         test: spec["test"]["enable"].is_true().then(|| test(spec)),
         renames_chart_in_place: spec["upgrade"]["chartNameChangeStrategy"] == "InPlaceUpdate",
         identity: Some(ReleaseIdentity {
@@ -122,6 +121,7 @@ fn action(spec: &Value, name: &str) -> HelmAction {
             .unwrap_or(spec["test"]["ignoreFailures"].is_true()),
         skips_hooks: action["disableHooks"].is_true(),
         skips_validation: action["disableOpenAPIValidation"].is_true(),
+        skips_schema: action["disableSchemaValidation"].is_true(),
         waits,
         waits_for_jobs: waits && !action["disableWaitForJobs"].is_true(),
         timeout: [action, spec].iter().find_map(|holder| duration(&holder["timeout"])),
@@ -157,7 +157,12 @@ pub(crate) fn pruning(kind: Kind, declaration: &Value) -> Pruning {
         }
         Kind::HelmRelease | Kind::ApplicationSet | Kind::ResourceSet => true,
     };
-    let removal = Removal { cascades: cascades && !suspended, marks: KeepMarks::of(declaration), generator: None };
+    let removal = Removal {
+        cascades: cascades && !suspended,
+        marks: KeepMarks::of(declaration),
+        generator: None,
+        skips_hooks: spec["uninstall"]["disableHooks"].is_true(),
+    };
     Pruning { suspended, removal, ..pruning }
 }
 

@@ -135,6 +135,7 @@ impl Scan {
             let path = start.join(name);
             let is_template = name.ends_with("templates") && path.with_file_name("Chart.yaml").is_file();
             !is_hidden(name)
+                && !name.ends_with("node_modules")
                 && !is_template
                 && !path.is_symlink()
                 && (is_folder || has_extension(name, &["yaml", "yml"]) || name.ends_with("Kustomization"))
@@ -189,7 +190,11 @@ impl Scan {
                 targets.extend(paths_in(document).iter().filter_map(|path| tree.locate(path).ok()));
             }
         }
-        let kinds: Vec<_> = documents.iter().filter(|document| is_whole(document)).filter_map(Kind::of).collect();
+        let kinds: Vec<_> = documents
+            .iter()
+            .filter(|document| is_whole(document) && !is_template(document))
+            .filter_map(Kind::of)
+            .collect();
         let is_generator = documents.iter().any(|document| document["kind"] == "ArtifactGenerator");
         if !kinds.is_empty() || is_generator {
             let kind = if kinds.iter().all(|kind| kind.is_flux()) { EntryKind::Flux } else { EntryKind::ArgoCd };
@@ -235,6 +240,14 @@ fn is_whole(document: &Value) -> bool {
     let keys =
         ["sourceRef", "chart", "chartRef", "destination", "generators", "resources", "resourcesTemplate", "steps"];
     document.get("spec").is_none() || keys.iter().any(|key| document["spec"].get(key).is_some())
+}
+
+/// Whether `document` is an Application that another tool, such as OpenTofu's `templatefile`, fills in first.
+fn is_template(document: &Value) -> bool {
+    let places = ["spec.source", "spec.sources[]"].into_iter().flat_map(|path| model::json::select(document, path));
+    places
+        .flat_map(|(_, source)| ["/repoURL", "/path"].map(|key| source.text_at(key)))
+        .any(|text| text.contains("${") || text.contains("{{"))
 }
 
 fn kinds_in_broken(text: &str) -> Vec<Value> {

@@ -175,16 +175,16 @@ fn missing<'a>(
     is_incomplete: bool,
     known: impl Iterator<Item = &'a UnitId>,
 ) -> Finding {
-    let finding = if is_incomplete {
+    let name = |id: &'_ str| id.rsplit('/').next().unwrap_or_default().to_owned();
+    let of_kind = known.filter(|other| other.split('/').next() == id.split('/').next());
+    let similar = of_kind.filter(|other| engine::closest(&name(id), [name(other).as_str()]).is_some());
+    let nearest = similar.min_by_key(|other| (!engine::is_slip(id, other), name(other) != name(id), *other));
+    let finding = if is_incomplete && !nearest.is_some_and(|other| engine::is_slip(id, other)) {
         let message = format!("there is no {id}, unless a unit that did not render holds it");
         Finding::warning(rule::MISSING_DEPENDENCY, message)
     } else {
         Finding::error(rule::MISSING_DEPENDENCY, format!("there is no {id}, so Flux would wait for it for ever"))
     };
-    let name = |id: &'_ str| id.rsplit('/').next().unwrap_or_default().to_owned();
-    let of_kind = known.filter(|other| other.split('/').next() == id.split('/').next());
-    let similar = of_kind.filter(|other| engine::closest(&name(id), [name(other).as_str()]).is_some());
-    let nearest = similar.min_by_key(|other| (name(other) != name(id), *other));
     let finding = finding.at(entry_of(unit, index));
     match nearest {
         Some(other) => finding.hint(format!("did you mean {other}?")),

@@ -1,5 +1,9 @@
 //! Renders an entry point round by round: all units whose inputs are known, then those that they declare.
 
+use crate::controllers::Index;
+use model::EntryKind;
+use model::Unit;
+use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -126,6 +130,8 @@ impl<'a> Walk<'a> {
                 named.for_each(|revision| walk.context.add_own_revision(&revision));
             });
         }
+        walk.context.index.synced_source = synced_source(&top.unit, &walk.context.index);
+        top.unit.pruning.forgets_skipped = entry.kind == EntryKind::Flux && walk.context.flux.forgets_skipped();
         let itself = entry.find_self_reference(&mut walk.context, top.unit.objects()).cloned();
         if let Some((object, content)) = itself.zip(top.unit.content.as_mut().ok()) {
             // They are that Kustomization's objects, with its patches and variables.
@@ -286,6 +292,16 @@ impl<'a> Walk<'a> {
             self.pending.push(declared);
         }
     }
+}
+
+/// The source that flux-operator must have made, if all of an entry point's Kustomizations name one that it lacks.
+fn synced_source(top: &Unit, index: &Index) -> Option<String> {
+    let mut roots =
+        top.objects().iter().map(|object| &object.value).filter(|one| Kind::of(one) == Some(Kind::Kustomization));
+    let namespace = roots.clone().next()?.text_at("/metadata/namespace");
+    let names_it =
+        |reference: &Value| reference["name"] == namespace && index.referenced(reference, namespace).is_none();
+    roots.all(|root| names_it(&root["spec"]["sourceRef"])).then(|| namespace.to_owned())
 }
 
 async fn step(context: Arc<Context>, declared: Declared) -> Result<Step, Refusal> {

@@ -1,6 +1,8 @@
 //! Joins the units of all roots, and names the cluster that each goes to.
 
+use crate::documents::manifests::is_manifest;
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use engine::Finding;
 use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId};
@@ -23,6 +25,8 @@ pub struct Rendered {
 pub(super) struct TargetCluster {
     name: String,
     otherwise: String,
+    /// Whether it also gives way to a later root. The order of those that were searched for means nothing.
+    yields: bool,
 }
 
 /// Each Flux entry point is a cluster, named after its path; but a project's only one shares that of its workloads.
@@ -31,22 +35,46 @@ pub(super) fn targets(renderer: &Renderer, roots: &[Root]) -> Vec<TargetCluster>
     let only = in_project.next().filter(|_| in_project.next().is_none());
     let target = |root: &Root| {
         let Root::Entry(entry) = root else {
-            return TargetCluster { name: DEFAULT_CLUSTER.to_owned(), otherwise: DEFAULT_CLUSTER.to_owned() };
+            return TargetCluster {
+                name: DEFAULT_CLUSTER.to_owned(),
+                otherwise: DEFAULT_CLUSTER.to_owned(),
+                yields: false,
+            };
         };
         let path = Some(normalize(&entry.path).display().to_string()).filter(|path| !path.is_empty());
         let path = path.unwrap_or_else(|| DEFAULT_CLUSTER.to_owned());
         let is_apart = entry.kind == EntryKind::Flux && only != Some(&entry.path);
-        TargetCluster { name: if is_apart { path.clone() } else { DEFAULT_CLUSTER.to_owned() }, otherwise: path }
+        let name = if is_apart { path.clone() } else { DEFAULT_CLUSTER.to_owned() };
+        let yields = renderer.project.spec.workloads.is_empty();
+        let folder =
+            entry.path.parent().filter(|folder| yields && is_manifest(&entry.path) && folder.file_name().is_some());
+        let has_one = |folder: &&Path| {
+            roots.iter().filter(|root| matches!(root, Root::Entry(other) if other.path.starts_with(folder))).count()
+                == 1
+        };
+        TargetCluster {
+            name,
+            otherwise: folder.filter(has_one).map_or(path, |folder| folder.display().to_string()),
+            yields,
+        }
     };
     roots.iter().map(target).collect()
 }
 
 /// The cluster of each unit of each tree.
 pub(super) fn clusters(trees: &[Vec<Finished>], targets: &[TargetCluster]) -> Vec<Vec<String>> {
+    let wanted = |unit: &Unit, target: &TargetCluster| {
+        if unit.cluster.is_empty() { target.name.clone() } else { unit.cluster.clone() }
+    };
+    let mut claims = HashMap::<_, usize>::new();
+    for (tree, target) in trees.iter().zip(targets) {
+        tree.iter().for_each(|one| *claims.entry((wanted(&one.unit, target), one.unit.id.clone())).or_default() += 1);
+    }
     let mut taken = HashSet::new();
     let of_tree = |(tree, target): (&Vec<Finished>, &TargetCluster)| {
-        let wanted = |unit: &Unit| if unit.cluster.is_empty() { target.name.clone() } else { unit.cluster.clone() };
-        let collides = tree.iter().any(|one| taken.contains(&(wanted(&one.unit), one.unit.id.clone())));
+        let wanted = |unit: &Unit| wanted(unit, target);
+        let mut places = tree.iter().map(|one| (wanted(&one.unit), one.unit.id.clone()));
+        let collides = places.any(|place| taken.contains(&place) || (target.yields && claims[&place] > 1));
         let of_unit = |Finished { unit, .. }: &Finished| {
             let cluster = match collides {
                 true if !unit.cluster.is_empty() => format!("{}/{}", target.otherwise, unit.cluster),

@@ -91,6 +91,17 @@ impl Repository<'_> {
         Ok(serde_json::from_slice(&self.by_digest("manifests", digest).await?).unwrap_or_default())
     }
 
+    /// The same by a tag or a digest, which the caller has validated. It is not held to any digest.
+    pub async fn manifest_of(&mut self, reference: &str) -> Outcome<Value> {
+        // What a token service lacks says nothing about the manifest.
+        let answer = self
+            .get(&format!("manifests/{reference}"))
+            .await
+            .map_err(|failure| Failure::unknown(failure.to_string()))?;
+        let body = answer.body(self.url)?;
+        serde_json::from_slice(&body).map_err(|_| Failure::unknown(format!("{} sends no manifest", self.url)))
+    }
+
     pub async fn blob(&mut self, digest: &str) -> Outcome<Vec<u8>> {
         self.by_digest("blobs", digest).await
     }

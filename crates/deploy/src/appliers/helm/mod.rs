@@ -46,6 +46,12 @@ impl Deployment<'_> {
         history: &History,
         adjust: impl FnOnce(Command) -> Command,
     ) -> Result<Result<Vec<Value>, String>> {
+        let validates = !self.unit.settings.helm.action(history.is_installed()).skips_schema;
+        if let Some(refusal) =
+            self.unit.release().and_then(|release| release.schema_refusal.clone()).filter(|_| validates)
+        {
+            return Ok(Err(refusal));
+        }
         if self.unit.applier.take_ownership && self.unit.applier.kind == ApplierKind::Helm3 {
             self.mark_existing_objects(cluster).await?;
         }

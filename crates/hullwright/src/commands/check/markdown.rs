@@ -1,5 +1,6 @@
 //! The report as one pull-request comment. All text from the repository is inside code, where it stays text.
 
+use crate::output::words::shortened;
 use check::Report;
 use engine::Finding;
 
@@ -10,7 +11,8 @@ use crate::output::findings::NOT_NEW;
 use crate::output::words::{counted, one_line, printable, some};
 
 /// GitHub takes 65,536 characters in a comment. Each section has its share, so that none crowds out another.
-const FINDINGS_BUDGET: usize = 30_000;
+const HIGHLIGHTS_BUDGET: usize = 4_000;
+const FINDINGS_BUDGET: usize = 26_000;
 const SILENCED_BUDGET: usize = 3_000;
 const GAPS_BUDGET: usize = 8_000;
 const ASSUMPTIONS_BUDGET: usize = 2_000;
@@ -23,6 +25,10 @@ pub fn render(report: &Report, strict: bool) -> String {
     let mut text =
         format!("<!-- hullwright check -->\n### hullwright check\n\n**{}**\n\n", summary::verdict(report, strict));
     text += &block("text", &summary::coverage(report));
+    if !report.highlights.is_empty() {
+        let lines = summary::highlights(report).iter().map(|line| shortened(&one_line(line), 300) + "\n").collect();
+        text += &block("text", within(HIGHLIGHTS_BUDGET, "line", lines).trim_end());
+    }
     text += &within(FINDINGS_BUDGET, "finding", summary::merged(report).iter().map(finding).collect());
 
     let silenced: Vec<_> = summary::silenced(report).iter().map(|line| format!("- {}\n", code(line))).collect();
@@ -36,7 +42,7 @@ pub fn render(report: &Report, strict: bool) -> String {
     text += &folded("Assumed", &within(ASSUMPTIONS_BUDGET, "assumption", assumptions.collect()));
 
     let mut diffs = Vec::new();
-    for (unit, of_unit) in summary::diffs_by_unit(report) {
+    for (unit, of_unit) in summary::readable_diffs(report) {
         let (changed, others): (Vec<_>, Vec<_>) = of_unit.into_iter().partition(|diff| !diff.hunks.is_empty());
         let listing = (!others.is_empty()).then(|| others.into_iter().map(title).collect::<Vec<_>>().join("\n"));
         let hunks = changed.into_iter().map(|diff| format!("{}\n{}", title(diff), diff.hunks));
@@ -44,6 +50,7 @@ pub fn render(report: &Report, strict: bool) -> String {
             listing.into_iter().chain(hunks).map(|lines| block("diff", &format!("# {unit}\n{}", clipped(&lines)))),
         );
     }
+    diffs.extend(summary::churn(report).map(|line| line + "\n"));
     text + &folded(&format!("Diff of {}", counted(report.diff.len(), "object")), &within(DIFF_BUDGET, "diff", diffs))
 }
 

@@ -18,6 +18,7 @@ pub fn fill(page: &mut Page, report: &Report, strict: bool) {
     page.findings = summary::merged(report);
     let gaps = summary::gaps(report).into_iter().map(|(reason, names)| format!("{}: {reason}", names.join(", ")));
     page.notes = vec![
+        ("Highlights", summary::highlights(report)),
         ("Not checked", gaps.collect()),
         ("Assumed", report.assumptions.clone()),
         (summary::SILENCED, summary::silenced(report)),

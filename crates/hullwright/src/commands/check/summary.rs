@@ -1,6 +1,8 @@
 //! The sentences that all formats share.
 
+use check::Topic;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use check::{ObjectDiff, Report, Status, UnitReport};
@@ -8,6 +10,8 @@ use engine::Finding;
 
 use crate::output::findings::NOT_NEW;
 use crate::output::words::{counted, some};
+
+const HIGHLIGHTS_PER_TOPIC: usize = 8;
 
 /// Whether the check passed, and what it found.
 pub fn verdict(report: &Report, strict: bool) -> String {
@@ -107,6 +111,67 @@ pub fn diffs_by_unit(report: &Report) -> BTreeMap<String, Vec<&ObjectDiff>> {
         units.entry(unit_name(report, &diff.unit, &diff.cluster)).or_default().push(diff);
     }
     units
+}
+
+/// The same for a reader: once for clusters that change alike, and without objects that only get new version labels.
+pub fn readable_diffs(report: &Report) -> Vec<(String, Vec<&ObjectDiff>)> {
+    let mut by_place = BTreeMap::<_, Vec<_>>::new();
+    for diff in report.diff.iter().filter(|diff| !is_churn(diff)) {
+        by_place.entry((&*diff.unit, diff.cluster.as_str())).or_default().push(diff);
+    }
+    let mut alike = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for ((unit, cluster), diffs) in by_place {
+        let content: Vec<_> =
+            diffs.iter().map(|diff| (&diff.object, &diff.namespace, diff.change, &diff.hunks)).collect();
+        alike.entry((unit, content)).or_insert((Vec::new(), diffs)).0.push(cluster);
+    }
+    let mut named: Vec<_> = alike
+        .into_iter()
+        .map(|((unit, _), (clusters, diffs))| (unit_name(report, unit, &clusters.join(", ")), diffs))
+        .collect();
+    named.sort_by(|(one, _), (other, _)| one.cmp(other));
+    named
+}
+
+fn is_churn(diff: &ObjectDiff) -> bool {
+    diff.change == "changed" && diff.hunks.is_empty()
+}
+
+/// What [`readable_diffs`] leaves out.
+pub fn churn(report: &Report) -> Option<String> {
+    let count = report.diff.iter().filter(|diff| is_churn(diff)).count();
+    (count > 0).then(|| format!("Only version labels and checksums change in {}.", counted(count, "more object")))
+}
+
+/// A line for each highlight, with all the objects and clusters that it holds for.
+pub fn highlights(report: &Report) -> Vec<String> {
+    let mut groups = BTreeMap::<_, (Vec<&str>, BTreeSet<&str>)>::new();
+    for one in &report.highlights {
+        let (objects, clusters) = groups.entry((one.topic, &one.text)).or_default();
+        objects.extend(one.object.as_deref().filter(|object| !objects.contains(object)));
+        clusters.extend(one.cluster.as_deref());
+    }
+    let all: BTreeSet<_> = report.units.iter().map(|unit| unit.cluster.as_str()).collect();
+    let mut lines = Vec::new();
+    for of_topic in Vec::from_iter(groups).chunk_by(|((one, _), _), ((other, _), _)| one == other) {
+        for ((topic, text), (objects, clusters)) in of_topic.iter().take(HIGHLIGHTS_PER_TOPIC) {
+            let objects = some(objects, 4);
+            let what = match topic {
+                Topic::Deletes | Topic::Restarts => format!("{objects} {text}"),
+                _ if objects.is_empty() => (*text).clone(),
+                _ => format!("{text} ({objects})"),
+            };
+            let is_general = clusters.is_empty() || *clusters == all;
+            let place =
+                if is_general { String::new() } else { format!(", cluster {}", some(&Vec::from_iter(clusters), 3)) };
+            lines.push(format!("{:<10}{what}{place}", format!("{topic:?}")));
+        }
+        lines.extend(
+            (of_topic.len() > HIGHLIGHTS_PER_TOPIC)
+                .then(|| format!("{:<10}and {} more", "", of_topic.len() - HIGHLIGHTS_PER_TOPIC)),
+        );
+    }
+    lines
 }
 
 /// All that a finding says, as plain lines.

@@ -1,4 +1,4 @@
-//! The report for a terminal. What matters most comes last, next to the prompt.
+//! The report for a terminal. The highlights come first, and the findings last, next to the prompt.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -16,9 +16,14 @@ const NAMES_SHOWN: usize = 3;
 const UNIT_REASONS_SHOWN: usize = 8;
 
 pub fn render(report: &Report, folder: &Path, strict: bool) -> String {
+    let mut text: String = summary::highlights(report).iter().map(|line| printable(line) + "\n").collect();
+    if !text.is_empty() {
+        text.push('\n');
+    }
     // On a first install every object is new, which is no news.
-    let units = summary::diffs_by_unit(report).into_iter().filter(|_| report.base.is_some());
-    let mut text: String = units.map(|(unit, diffs)| diff::of_unit(&unit, diffs)).collect();
+    let units = summary::readable_diffs(report).into_iter().filter(|_| report.base.is_some());
+    text.extend(units.map(|(unit, diffs)| diff::of_unit(&unit, diffs)));
+    text.extend(summary::churn(report).map(|line| line + "\n\n"));
     let mut line = |style: Style, words: &str| {
         let _ = writeln!(text, "{style}{}{style:#}", printable(words));
     };

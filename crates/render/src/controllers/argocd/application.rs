@@ -30,6 +30,9 @@ pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Fin
     };
     let mut builder = declared.builder(context);
     builder.depends_on(options.join(","));
+    if let Some(metadata) = &unit.settings.namespace_metadata {
+        builder.depends_on(metadata.to_string());
+    }
     let objects = objects(&mut builder, context, declared, &unit.namespace).await;
     builder.finish(unit, objects)
 }

@@ -63,6 +63,11 @@ async fn applications(set: &Declared, templates: &Templates<'_>, generators: &Ge
                 *json::make(&mut filled, &path!["metadata", "finalizers"]) = json!([FINALIZER]);
             }
             if let Some(text) = text.text() {
+                if text.trim_start().starts_with('{') && serde_json::from_str::<Value>(text).is_err() {
+                    let failure =
+                        patch.invalid("Argo CD reads a `templatePatch` that starts with `{` as JSON, and this is none");
+                    return Err(failure.hint("write it as YAML without braces"));
+                }
                 apply_patch(&mut filled, manifests::mapping(text, &Lines::Elsewhere(patch.place.clone()))?.value);
             }
             let mut value = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": filled["metadata"], "spec": filled["spec"]});

@@ -149,7 +149,12 @@ fn repository_server(object: &Value) -> Option<&Value> {
 
 /// Whether `object` runs an Argo CD that may have fields which are not known here.
 pub(crate) fn is_newer(object: &Value) -> bool {
+    version(object).is_some_and(|version| version > NEWEST)
+}
+
+/// The major and minor version of the Argo CD that `object` runs.
+pub(crate) fn version(object: &Value) -> Option<(u64, u64)> {
     let image = repository_server(object).and_then(|containers| containers[0]["image"].text()).unwrap_or_default();
     let tag = image.split('@').next().and_then(|image| image.rsplit_once(':'));
-    tag.and_then(|(_, tag)| versions::parse(tag)).is_some_and(|version| (version.major, version.minor) > NEWEST)
+    tag.and_then(|(_, tag)| versions::parse(tag)).map(|version| (version.major, version.minor))
 }

@@ -27,7 +27,7 @@ pub(crate) use app_project::enforce as enforce_projects;
 pub(crate) use application::render as render_application;
 pub(crate) use application_set::generate;
 pub(crate) use clusters::Clusters;
-pub(crate) use config::{Config, is_newer};
+pub(crate) use config::{Config, is_newer, version};
 pub(crate) use directory::read_root;
 pub(crate) use generators::lists_clusters;
 

@@ -31,11 +31,12 @@ pub(crate) fn applier() -> Applier {
 pub(crate) async fn render(context: &Context, declared: &Declared) -> Result<Finished, Refusal> {
     let spec = declared.spec();
     let by_interval = duration(&spec["interval"]).map(|interval| interval.saturating_sub(MARGIN));
-    let unit = Unit {
+    let mut unit = Unit {
         namespace: spec["targetNamespace"].text().unwrap_or("default").to_owned(),
         timeout: duration(&spec["timeout"]).or(by_interval).unwrap_or(DEFAULT_TIMEOUT).max(MARGIN),
         ..declared.unit(Applier { recreate: spec["force"].is_true(), ..applier() })
     };
+    unit.pruning.forgets_skipped = context.flux.forgets_skipped();
     let mut builder = declared.builder(context);
     let objects = build(&mut builder, context, declared).await;
     builder.finish(unit, objects)

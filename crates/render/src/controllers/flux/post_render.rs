@@ -51,16 +51,18 @@ impl PostRender {
 /// What `renderers` make of a YAML stream that Helm rendered. Nothing is cached.
 pub async fn post_render(renderers: &PostRenderers, manifests: &str, programs: &Programs) -> Result<String> {
     let values = manifests::values(manifests)?;
-    let mut objects: Vec<_> =
-        values.into_iter().map(|value| Object::new(value, engine::Location::new("", 1))).collect();
+    let objects = values.into_iter().map(|value| Object::new(value, engine::Location::new("", 1)));
+    let is_skipped = |object: &Object| renderers.skips_hooks && !object.value.annotation("helm.sh/hook").is_empty();
+    let (hooks, mut objects): (Vec<_>, Vec<_>) = objects.partition(is_skipped);
     for kustomization in &renderers.kustomizations {
         let settings = Document { value: kustomization.clone(), place: Place::fixed(engine::Location::new("", 1)) };
         objects = patch(&settings, objects, programs, false).await.map_err(Failure::into_error)?;
     }
-    let mut stream = String::new();
-    for mut object in objects {
-        kustomize::add_metadata(&mut object.value, &renderers.metadata);
-        stream.push_str(&format!("---\n{}\n", yaml::to_string(&object.value)?.trim_end_matches(' ')));
+    objects.iter_mut().for_each(|object| kustomize::add_metadata(&mut object.value, &renderers.metadata));
+    // Helm 4 takes an empty answer for a failure, also from a chart that renders nothing.
+    let mut stream = String::from("---\n");
+    for object in objects.into_iter().chain(hooks) {
+        stream.push_str(&format!("{}\n---\n", yaml::to_string(&object.value)?.trim_end_matches(' ')));
     }
     Ok(stream)
 }

@@ -69,10 +69,13 @@ async fn objects(
     let mut template = Template::new(builder, chart, &name, namespace, place);
     template.helm = if context.flux.has_helm4() { Program::Helm4 } else { Program::Helm3 };
     template.is_post_rendered = true;
+    template.include_tests = spec.value["test"]["enable"].is_true();
     template.values = values(builder, context, &spec, &declared.namespace)?;
-    template.skip_schema = install["disableSchemaValidation"].is_true() || upgrade["disableSchemaValidation"].is_true();
     let crds_on_install = if install["skipCRDs"].is_true() { CrdPolicy::Skip } else { crd_policy(&install["crds"]) };
     template.include_crds = crds_on_install != CrdPolicy::Skip;
+    let skips_schema = [install, upgrade].map(|action| action["disableSchemaValidation"].is_true());
+    let schema_refusal = if skips_schema[0] == skips_schema[1] { None } else { template.schema_refusal(builder).await };
+    template.skip_schema = skips_schema.contains(&true);
     let mut objects = template.render_release(builder).await?;
     let skips_hooks = install["disableHooks"].is_true() && upgrade["disableHooks"].is_true();
     objects.retain(|object| {
@@ -92,10 +95,12 @@ async fn objects(
     let storage = spec.value["storageNamespace"].text().unwrap_or(&declared.namespace);
     builder.depends_on(format!("{storage} {crds_on_install:?} {} {skips_hooks}", upgrade["crds"]));
     if let Some(release) = &mut builder.release {
+        release.schema_refusal = schema_refusal;
         release.storage_namespace = Some(storage.to_owned()).filter(|storage| storage != namespace);
         release.post_rendered = !post_renderers.kustomizations.is_empty() || spec.value["commonMetadata"].is_object();
         let kustomizations = post_renderers.kustomizations.into_iter().map(|settings| settings.value).collect();
-        release.post_renderers = PostRenderers { kustomizations, metadata: post_renderers.metadata };
+        release.post_renderers =
+            PostRenderers { kustomizations, metadata: post_renderers.metadata, skips_hooks: post_renderers.skip_hooks };
         release.package = package;
         (release.crds_on_install, release.crds_on_upgrade) = (crds_on_install, crd_policy(&upgrade["crds"]));
     }

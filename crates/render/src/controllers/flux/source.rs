@@ -19,8 +19,9 @@ use crate::rule;
 /// How many artifacts may be made from one another. It also ends those that name themselves.
 const MAX_CHAIN: usize = 8;
 
-fn is_bootstrap_source(reference: &Value) -> bool {
-    reference["name"] == SYSTEM && (reference["kind"] == "GitRepository" || reference["kind"] == "OCIRepository")
+fn is_bootstrap_source(reference: &Value, index: &Index) -> bool {
+    reference["name"] == index.synced_source.as_deref().unwrap_or(SYSTEM)
+        && (reference["kind"] == "GitRepository" || reference["kind"] == "OCIRepository")
 }
 
 /// Whether a source that `declared` needs is not in `index`, or not yet.
@@ -31,7 +32,7 @@ pub(crate) fn awaits_source(declared: &Declared, index: &Index) -> bool {
     let mut seen = HashSet::new();
     while let Some((reference, namespace)) = pending.pop() {
         match index.referenced(&reference, namespace) {
-            None if !is_bootstrap_source(&reference) => return true,
+            None if !is_bootstrap_source(&reference, index) => return true,
             Some(source) if seen.insert(std::ptr::from_ref(source)) => {
                 let spec = &source.object.value["spec"];
                 let named = spec["sources"].items().iter().chain(spec.get("sourceRef")).cloned();
@@ -63,7 +64,7 @@ pub(super) fn at_revision(context: &Context, failure: Failure, reference: &Value
 pub(crate) fn is_checkout(context: &Context, reference: &Value, namespace: &str) -> bool {
     match context.index.referenced(reference, namespace) {
         Some(source) => source.object.value["spec"]["url"].text().is_some_and(|url| context.is_own(url)),
-        None => is_bootstrap_source(reference),
+        None => is_bootstrap_source(reference, &context.index),
     }
 }
 
@@ -76,6 +77,9 @@ pub(super) fn find<'a>(context: &'a Context, reference: &Document, namespace: &s
         let message =
             format!("there is no {kind} `{name}` in the namespace {}", part("namespace").unwrap_or(namespace));
         let failure = Failure::broken(rule::MISSING_SOURCE, message).at(reference.place.of(&path!["name"]));
+        if let Some(meant) = context.index.meant_by(kind, name, part("namespace").unwrap_or(namespace)) {
+            return failure.hint(format!("did you mean `{meant}`?"));
+        }
         match context.index.namespace_of(kind, name) {
             Some(other) => failure.hint(format!("there is one in {other}")),
             None if context.is_incomplete => failure.into_warning("a unit that did not render may hold it"),

@@ -74,6 +74,7 @@ pub(crate) struct Template {
     pub kubernetes_version: String,
     pub api_versions: Vec<String>,
     pub include_crds: bool,
+    pub include_tests: bool,
     pub skip_schema: bool,
     /// Whether its output goes through kustomize, which refuses more than helm does.
     pub is_post_rendered: bool,
@@ -93,6 +94,7 @@ impl Template {
             kubernetes_version: builder.renderer.kubernetes_version().to_string(),
             api_versions: api_versions(builder),
             include_crds: true,
+            include_tests: false,
             skip_schema: false,
             is_post_rendered: false,
             place,
@@ -111,6 +113,7 @@ impl Template {
             package: None,
             values: self.values.merged.clone(),
             post_rendered: false,
+            schema_refusal: None,
             post_renderers: PostRenderers::default(),
             crds_on_install: if self.include_crds { CrdPolicy::Create } else { CrdPolicy::Skip },
             crds_on_upgrade: CrdPolicy::Skip,
@@ -124,7 +127,17 @@ impl Template {
         Ok(objects)
     }
 
-    /// Its objects, hooks and CRDs, less its tests.
+    /// How the values miss the chart's schema, if they are known and do.
+    pub async fn schema_refusal(&self, builder: &mut UnitBuilder) -> Option<String> {
+        if json::has_placeholder(&self.values.merged) || !may_follow_schema(builder, &self.chart, &self.place) {
+            return None;
+        }
+        let template = Self { may_cache: builder.may_cache(), ..self.clone() };
+        let failure = template.output(&builder.renderer.programs, &self.values.merged).await.err()?;
+        Some(failure.to_string()).filter(|words| words.contains("schema"))
+    }
+
+    /// Its objects, hooks and CRDs.
     pub async fn render(mut self, builder: &mut UnitBuilder) -> Outcome<Vec<Object>> {
         self.may_cache = builder.may_cache();
         builder.asks.api_groups.extend(self.chart.api_groups.iter().cloned());
@@ -180,6 +193,7 @@ impl Template {
             format!("--namespace={}", self.namespace),
             format!("--kube-version={}", self.kubernetes_version),
         ];
+        arguments.retain(|argument| !self.include_tests || argument != "--skip-tests");
         arguments.extend(self.api_versions.iter().map(|api| format!("--api-versions={api}")));
         arguments.extend(self.include_crds.then(|| "--include-crds".to_owned()));
         arguments.extend(["--".to_owned(), self.release.clone()]);

@@ -45,11 +45,11 @@ async fn of_chart(template: &Template, programs: &Programs) -> Outcome<Vec<(Vec<
     if candidates.is_empty() {
         return Ok(Vec::new());
     }
-    // An unused key makes it a second render, which shows the lines that are random.
-    let mut again = values.clone();
-    *json::make(&mut again, &yaml::path!["global", "hullwrightTrial"]) = true.into();
+    // An API that no chart asks about makes it a second render, which shows the lines that are random.
+    let mut again = template.clone();
+    again.api_versions.push("hullwright.invalid/v1".to_owned());
     let first = template.output(programs, values).await?;
-    let second = template.output(programs, &again).await.unwrap_or_else(|_| first.clone());
+    let second = again.output(programs, values).await.unwrap_or_else(|_| first.clone());
     let is_same = async |changed: Value| {
         template.output(programs, &changed).await.is_ok_and(|output| {
             let mut lines = output.lines().zip(first.lines().zip(second.lines()));

@@ -1,11 +1,11 @@
 //! Servers on loopback, which end with the test.
+#![allow(dead_code, reason = "each suite uses its own part of this")]
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use crate::repo::{Repo, documents};
 use crate::support::Sandbox;
 
 /// Serves a folder: a chart repository, or a git repository by git's plain HTTP protocol.
@@ -74,14 +74,6 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// One that the user of `repo` has logged in to, as `me` with `pass`.
-    pub fn logged_in(repo: &Repo) -> Self {
-        repo.chart("users", "1.0.0").write("users/templates/web.yaml", "line: {{ htpasswd \"me\" \"pass\" }}");
-        let registry = Self::start(documents(&repo.helm(&["template", "users"]))[0]["line"].as_str());
-        repo.helm(&["registry", "login", &registry.host, "--plain-http", "--username=me", "--password=pass"]);
-        registry
-    }
-
     pub fn start(htpasswd: Option<&str>) -> Self {
         let host = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let storage = Sandbox::new();
