@@ -44,8 +44,10 @@ pub(crate) async fn observe(cluster: &Cluster, units: &[Unit]) -> Result<Control
         let followed: HashSet<_> = declarations.iter().flat_map(|(_, live)| pushed::revisions(live)).collect();
         found.pushed = pushed::read(checkout, &followed).await;
     }
-    for (id, live) in declarations {
-        let (status, reads_secrets) = (status::of(&live, found.pushed.as_ref()), render::reads_secrets(&live));
+    let statuses = declarations.iter().map(|(_, live)| status::of(cluster, live, found.pushed.as_ref()));
+    let statuses = in_parallel(PARALLEL_REQUESTS, statuses).await?;
+    for ((id, live), status) in declarations.into_iter().zip(statuses) {
+        let reads_secrets = render::reads_secrets(&live);
         found.declarations.insert(id, LiveDeclaration { status, reads_secrets });
     }
     Ok(found)

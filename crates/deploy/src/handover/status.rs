@@ -3,10 +3,12 @@
 use anyhow::{Result, bail};
 use api::Cluster;
 use engine::Progress;
+use model::ObjectRef;
 use model::handover::{NOT_IN_CLUSTER, Pushed};
 use model::json::Fields;
 use model::{Readiness, Unit};
 use serde_json::Value;
+use serde_json::json;
 use system::{Probe, wait_until};
 
 use super::pushed;
@@ -17,8 +19,42 @@ pub(super) async fn live_declaration(cluster: &Cluster, unit: &Unit) -> Result<O
     Ok(cluster.stored(&declaration.value, namespace).await?.map(|(_, stored)| stored))
 }
 
+/// What a declaration says of itself counts only once the unit that holds it has applied the pushed commit.
+pub(super) async fn of(cluster: &Cluster, live: &Value, pushed: Option<&Pushed>) -> Result<Readiness> {
+    let own = of_own(live, pushed);
+    let holder = holder_of(cluster, live)
+        .await?
+        .filter(|holder| [live, holder].iter().all(|one| one["spec"]["suspend"] != true));
+    let Some((holder, pushed)) = holder.zip(pushed) else { return Ok(own) };
+    let is_applying = holder.condition("Ready").is_some_and(|ready| ready["status"] == "Unknown")
+        && holder["status"]["lastAppliedRevision"] != holder["status"]["lastAttemptedRevision"];
+    let lag = pushed::lag_of(pushed, &holder)
+        .or((is_applying && own == Readiness::Ready).then(|| "it is being applied".to_owned()));
+    Ok(match lag.filter(|_| pushed::lag_of(pushed, live).is_none()) {
+        Some(lag) => Readiness::Waiting(format!("{} declares it; {lag}", ObjectRef::of(&holder))),
+        None => own,
+    })
+}
+
+/// The live Kustomization or Application that has applied `live`, by the marks that its controller leaves.
+async fn holder_of(cluster: &Cluster, live: &Value) -> Result<Option<Value>> {
+    let flux = |part: &str| live.label(&format!("kustomize.toolkit.fluxcd.io/{part}"));
+    let tracked = live.annotation("argocd.argoproj.io/tracking-id").split(':').next().filter(|name| !name.is_empty());
+    let (version, kind, namespace, name) =
+        match (flux("name"), tracked.unwrap_or(live.label("app.kubernetes.io/instance"))) {
+            ("", name) if name.is_empty() || live["kind"] != "Application" => return Ok(None),
+            ("", name) => {
+                let (namespace, name) = name.split_once('_').unwrap_or((live.text_at("/metadata/namespace"), name));
+                ("argoproj.io/v1alpha1", "Application", namespace, name)
+            }
+            (name, _) => ("kustomize.toolkit.fluxcd.io/v1", "Kustomization", flux("namespace"), name),
+        };
+    let named = json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}});
+    Ok(cluster.stored(&named, namespace).await?.map(|(_, stored)| stored))
+}
+
 /// Where the controller has given up, the text ends in the command that frees it.
-pub(super) fn of(live: &Value, pushed: Option<&Pushed>) -> Readiness {
+fn of_own(live: &Value, pushed: Option<&Pushed>) -> Readiness {
     match pushed.and_then(|pushed| pushed::lag_of(pushed, live)) {
         _ if live["spec"]["suspend"] == true => Readiness::Ready,
         Some(lag) => Readiness::Waiting(lag),
@@ -90,7 +126,9 @@ pub(crate) async fn await_controller(
     let said = std::sync::Mutex::new(String::new());
     wait_until("the controller", limit, || async {
         let status = match live_declaration(cluster, unit).await {
-            Ok(Some(live)) => of(&live, pushed),
+            Ok(Some(live)) => {
+                of(cluster, &live, pushed).await.unwrap_or_else(|error| Readiness::Waiting(format!("{error:#}")))
+            }
             Ok(None) if unit.declaration.is_none() => Readiness::Ready,
             Ok(None) => Readiness::Waiting(NOT_IN_CLUSTER.to_owned()),
             Err(error) => return Ok(Probe::Waiting(format!("{error:#}"))),

@@ -178,6 +178,19 @@ async fn argo_cd_is_awaited_at_the_pushed_commit_and_unpushed_files_are_named() 
     );
     assert_eq!(bench.config_maps().await, "");
 
+    // What declares it may yet change it.
+    let holder = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "holder"}});
+    bench.feed("apply --filename=-", &crd("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")).await;
+    bench.kubectl("wait --for=condition=Established crd --all").await;
+    bench.server.cluster().forget_kinds();
+    bench.feed("apply --filename=-", &holder.to_string()).await;
+    bench.kubectl("label application app kustomize.toolkit.fluxcd.io/name=holder kustomize.toolkit.fluxcd.io/namespace=default").await;
+    bench.set_status("kustomization holder", json!({"lastAttemptedRevision": format!("main@sha1:{old}")})).await;
+    let lag = format!("Kustomization/holder declares it; it is at {old:.8}, and {new:.8} is pushed");
+    assert_eq!(bench.reason_of("Application/default/app").await, (false, lag));
+    bench.set_status("kustomization holder", json!({"lastAttemptedRevision": format!("main@sha1:{new}")})).await;
+    assert!(bench.reason_of("Application/default/app").await.0);
+
     bench.set_status("application app", at(new, "OutOfSync")).await;
     bench.set_status("application app", json!({"operationState": {"phase": "Failed", "message": "it broke"}})).await;
     assert!(bench.reason_of("Application/default/app").await.1.ends_with("`argocd app sync default/app`"));
