@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Site;
 use crate::lab::eventually;
 
-const ADDRESS: &str = "10.77.2.240";
+const ADDRESS: &str = "10.77.240.240";
 
 /// A server on the worker whose page is on a claim, and a client on the control plane.
 const WORKLOAD: &str = "apiVersion: v1
@@ -47,6 +47,7 @@ spec:
 #[ignore = "needs HULLWRIGHT_TEST_ADDONS"]
 fn flannel_local_path_and_metallb_serve_a_page() {
     let site = Site::new(&json!({
+        "providers": {"local": {"subnet": "10.77.240.0/24"}},
         "machines": {"workers": {"role": "worker", "count": 1}},
         "addons": {"flannel": {}, "local-path": {"default": true}, "metallb": {"addresses": [format!("{ADDRESS}/32")]}},
         "workloads": {"web": {"path": "web.yaml"}},

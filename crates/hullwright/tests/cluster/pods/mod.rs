@@ -36,7 +36,7 @@ impl Site {
             "version": 2,
             "name": "lab",
             "repository": REPOSITORY,
-            "providers": {"local": {"type": "local", "subnet": "10.77.2.0/24", "egress": true}},
+            "providers": {"local": {"type": "local", "egress": true}},
             "machines": {"control": {"role": "control-plane"}},
         });
         json_patch::merge(&mut whole, project);
