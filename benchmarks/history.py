@@ -25,7 +25,9 @@ def git(folder: Path, *words: str) -> str:
 def columns_of(report: dict[str, Any]) -> tuple[set[str], list[dict[str, Any]]]:
     """The columns that a commit counts in, and its new findings."""
     new = [finding for finding in report["findings"] if finding["new"]]
-    accusing = [one for one in new if one["rule"] not in DISCLOSURES or (one["rule"], one["severity"]) == ("encrypted", "error")]
+    accusing = [
+        one for one in new if one["rule"] not in DISCLOSURES or (one["rule"], one["severity"]) == ("encrypted", "error")
+    ]
     columns = {finding["severity"] for finding in accusing}
     if any(finding["rule"] == "change-not-checked" for finding in new):
         columns.add("not checked")
@@ -42,14 +44,20 @@ def replay(check: list[str], source: str, count: int, findings: TextIO) -> Count
         clone = Path(scratch, "clone")
         git(Path.cwd(), "clone", "--quiet", "--no-checkout", "--", address, str(clone))
         listed = ["rev-list", "--first-parent", "--min-parents=1", f"--max-count={count}", revision or "HEAD"]
-        for commit in reversed(git(clone, *listed, "--", "*.yaml", "*.yml").split()):
+        for commit in reversed(git(clone, *listed, "--", "*.yaml", "*.yml", ":!.*").split()):
             git(clone, "checkout", "--quiet", "--force", commit)
             command = [*check, "-C", str(clone), "--base", f"{commit}^", "--format", "json"]
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             has_report = done.returncode in (0, 1)
-            columns, new = columns_of(json.loads(done.stdout)) if has_report else ({"no report"}, [{"message": done.stdout}])
+            columns, new = (
+                columns_of(json.loads(done.stdout)) if has_report else ({"no report"}, [{"message": done.stdout}])
+            )
             tally.update(columns | {"commits"})
-            print(json.dumps({"repository": address, "commit": commit, "columns": sorted(columns), "findings": new}), file=findings, flush=True)
+            print(
+                json.dumps({"repository": address, "commit": commit, "columns": sorted(columns), "findings": new}),
+                file=findings,
+                flush=True,
+            )
     return tally
 
 
@@ -64,8 +72,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hullwright", type=Path)
     parser.add_argument("repositories", nargs="+", metavar="REPOSITORY[#REVISION]")
-    parser.add_argument("--commits", type=int, default=100, help="of each repository, the last that change a YAML file")
-    parser.add_argument("--findings", type=Path, required=True, help="gets a line of JSON for each commit, to judge its findings by")
+    parser.add_argument(
+        "--commits", type=int, default=100, help="of each repository, the last that change YAML outside hidden folders"
+    )
+    parser.add_argument(
+        "--findings", type=Path, required=True, help="gets a line of JSON for each commit, to judge its findings by"
+    )
     args = parser.parse_args(own)
     total: Counter[str] = Counter()
     print(*COLUMNS, "repository", sep="\t")

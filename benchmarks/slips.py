@@ -26,7 +26,9 @@ def misspelt(word: str, draw: random.Random) -> str:
     if not places:
         return word + "x"
     at = draw.choice(places)
-    return word[:at] + draw.choice([word[at + 1] + word[at], word[at + 1], word[at] + word[at : at + 2]]) + word[at + 2 :]
+    return (
+        word[:at] + draw.choice([word[at + 1] + word[at], word[at + 1], word[at] + word[at : at + 2]]) + word[at + 2 :]
+    )
 
 
 @dataclass
@@ -48,10 +50,19 @@ SLIPS = [
     Slip("tab", r"^spec", r"^( +)\w+: \S", lambda *_: "\t"),
     Slip("namespace", r"^(metadata|spec|spec\.destination)$", r"^\s+(?:namespace|targetNamespace): " + NAME),
     Slip("source or dependency", r"(sourceRef|chartRef|dependsOn)$", r"^[\s-]+name: " + NAME),
-    Slip("reference", r"(secretRef|KeyRef|StoreRef|issuerRef|parentRefs|backendRefs|service|configMap|roleRef)$", r"^[\s-]+name: " + NAME),
+    Slip(
+        "reference",
+        r"(secretRef|KeyRef|StoreRef|issuerRef|parentRefs|backendRefs|service|configMap|roleRef)$",
+        r"^[\s-]+name: " + NAME,
+    ),
     Slip("path", r"^spec(\.sources?)?$", r"^\s+path: \S*/([\w-]{4,})\S*\s*$"),
     Slip("listed file", r"^resources$", r"^\s*- (?:\./)?([\w-]{4,})[\w./-]*\s*$"),
-    Slip("type", r"^spec", r"^[\s-]+(?:prune|wait|selfHeal|replicas|port|retries): (true|false|\d+)\s*$", lambda old, _: f'"{old}"'),
+    Slip(
+        "type",
+        r"^spec",
+        r"^[\s-]+(?:prune|wait|selfHeal|replicas|port|retries): (true|false|\d+)\s*$",
+        lambda old, _: f'"{old}"',
+    ),
     Slip("duration", r"^spec$", r"^\s+(?:interval|timeout): \d+([hms])\s*$", lambda *_: "min"),
 ]
 # Their content is the chart's or the patch's business.
@@ -78,12 +89,17 @@ def files_in_use(command: list[str], repository: Path) -> list[Path]:
     rendered = subprocess.run([*command, "render"], capture_output=True, text=True, check=False).stdout
     files = {repository / name for name in re.findall(r"(?m)^# .*, from (\S+\.ya?ml):\d+$", rendered)}
     files |= {file.with_name("kustomization.yaml") for file in files}
-    return sorted(file for file in files if file.is_file() and "ENC[" not in file.read_text() and "templates" not in file.parts)
+    return sorted(
+        file for file in files if file.is_file() and "ENC[" not in file.read_text() and "templates" not in file.parts
+    )
 
 
 def plant(hullwright: list[str], repository: Path, rounds: int, seed: int, tally: Counter[tuple[str, str]]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        before, after = (Path(shutil.copytree(repository, Path(scratch, side), copy_function=shutil.copyfile)) for side in ("before", "after"))
+        before, after = (
+            Path(shutil.copytree(repository, Path(scratch, side), copy_function=shutil.copyfile))
+            for side in ("before", "after")
+        )
         command = [*hullwright, "-C", str(after)]
         files = files_in_use(command, after)
         Path(after, "hullwright.lock").unlink(missing_ok=True)
@@ -93,9 +109,16 @@ def plant(hullwright: list[str], repository: Path, rounds: int, seed: int, tally
             for file, number, match in draw.sample(every, min(rounds, len(every))):
                 original, name = file.read_text(), str(file.relative_to(after))
                 lines = original.splitlines(keepends=True)
-                lines[number] = lines[number][: match.start(1)] + slip.change(match[1], draw) + lines[number][match.end(1) :]
+                lines[number] = (
+                    lines[number][: match.start(1)] + slip.change(match[1], draw) + lines[number][match.end(1) :]
+                )
                 file.write_text("".join(lines))
-                done = subprocess.run([*command, "check", "--base-dir", before, "--format", "json"], capture_output=True, text=True, check=False)
+                done = subprocess.run(
+                    [*command, "check", "--base-dir", before, "--format", "json"],
+                    capture_output=True,
+                    text=True,
+                    check=False,
+                )
                 file.write_text(original)
                 findings = columns_of(json.loads(done.stdout))[1] if done.returncode in (0, 1) else []
                 is_caught = any((finding["file"], finding["line"]) == (name, number + 1) for finding in findings)
@@ -103,7 +126,9 @@ def plant(hullwright: list[str], repository: Path, rounds: int, seed: int, tally
                 tally[slip.name, outcome] += 1
                 if not is_caught:
                     said = [f"{finding['rule']} {finding['file']}:{finding['line']}" for finding in findings[:3]]
-                    print(f"{outcome}: {repository.name}/{name}:{number + 1}: {lines[number].strip()} {said}", flush=True)
+                    print(
+                        f"{outcome}: {repository.name}/{name}:{number + 1}: {lines[number].strip()} {said}", flush=True
+                    )
 
 
 def main() -> None:

@@ -1,8 +1,5 @@
 //! The objects that a change adds, alters and drops: without secrets, and without what a chart draws at random.
 
-use crate::{Highlight, highlights};
-use model::kinds;
-use regex::regex;
 use std::collections::HashMap;
 
 use anyhow::Result;
@@ -10,16 +7,16 @@ use api::in_parallel;
 use engine::secrets::{MASK, redact};
 use model::deletions::Effect;
 use model::json::{Fields, at_mut, differences};
-use model::{ObjectRef, Unit, UnitId, shorten};
+use model::{ObjectRef, Unit, UnitId, kinds, shorten};
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use crate::ObjectDiff;
 use crate::change::Change;
 use crate::masking::{Echoes, Past, mask_by_origin, mask_secret};
 use crate::random::{Random, Renderer, looks_random};
 use crate::rehearsal::Tried;
-use crate::revision::Member;
+use crate::revision::{Member, stem};
+use crate::{Highlight, ObjectDiff, highlights};
 
 const CONTEXT_LINES: usize = 3;
 const LONGEST_LINE: usize = 200;
@@ -97,11 +94,6 @@ async fn of_unit(
         }
     }
     Ok((diffs, highlights))
-}
-
-/// `Kind/name` without the hash, for a ConfigMap or Secret that Kustomize has generated.
-pub(crate) fn stem(object: &str) -> Option<&str> {
-    regex!(r"^((?:ConfigMap|Secret)/.+)-[2456789bcdfghkmt]{10}$").captures(object)?.get(1).map(|stem| stem.as_str())
 }
 
 /// The generated object that `new` takes the place of.

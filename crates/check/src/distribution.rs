@@ -6,7 +6,7 @@ use programs::{KubernetesPart, Program, Programs};
 use regex::regex;
 use semver::Version;
 
-use crate::files::File;
+use crate::working_tree::File;
 
 /// The API servers that are pinned, and so need no download from the Kubernetes project.
 const PINNED: [Version; 2] = [Version::new(1, 33, 4), project::DEFAULT_KUBERNETES];

@@ -6,8 +6,7 @@ use model::json::{Fields, select};
 use model::{Unit, kinds, some_of};
 use serde_json::Value;
 
-use crate::diff::stem;
-use crate::revision::Member;
+use crate::revision::{Member, stem};
 use crate::{Highlight, ObjectDiff, Topic, images};
 
 /// What goes, less the generated ConfigMaps and Secrets that only get a new name among the `added`.

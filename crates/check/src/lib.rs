@@ -29,6 +29,7 @@ mod silence;
 mod undecided;
 mod unknowns;
 mod values;
+mod working_tree;
 
 pub use base::Base;
 pub use first_install::rehearse_first_install;

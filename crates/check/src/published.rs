@@ -133,7 +133,7 @@ fn structural(mut schema: Value) -> Value {
     match &mut schema {
         Value::Object(fields) => {
             fields.retain(|key, field| {
-                !(key == "additionalProperties" && *field == false) && !(key == "$schema" && field.is_string())
+                !(key == "additionalProperties" && *field == false || key == "$schema" && field.is_string())
             });
             if fields.get("oneOf") == Some(&json!([{"type": "string"}, {"type": "integer"}])) {
                 return json!({"x-kubernetes-int-or-string": true});

@@ -5,11 +5,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use engine::Finding;
 use model::json::Fields;
 use model::{EntryKind, Object, ObjectRef, Unit, kinds};
+use regex::regex;
 use serde_json::Value;
 use yaml::Segment;
 
 /// The annotation of a CRD that is made from the catalogue's schemas.
 pub(crate) const FROM_CATALOG: &str = "hullwright/from-catalog";
+
+/// `Kind/name` without the hash, for a ConfigMap or Secret that Kustomize has generated.
+pub(crate) fn stem(object: &str) -> Option<&str> {
+    regex!(r"^((?:ConfigMap|Secret)/.+)-[2456789bcdfghkmt]{10}$").captures(object)?.get(1).map(|stem| stem.as_str())
+}
 
 /// An API group and a kind.
 pub(crate) type GroupKind = (String, String);

@@ -1,7 +1,7 @@
 //! `hullwright check`: render the base and the working tree, and judge the change between them.
 
 use crate::distribution::Distribution;
-use crate::{files, published};
+use crate::{files, published, working_tree};
 use sources::Lookups;
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -55,7 +55,7 @@ pub async fn check(
     gaps.ignored.extend(base_files.iter().flat_map(|base_files| base_files.ignored.clone()));
     let project = &project.clone().with_gaps(gaps);
     let mut crds = crds::read(project)?;
-    let texts = files::read(project);
+    let texts = working_tree::read(project);
     let distribution = Distribution::find(&texts).filter(|_| project.machines().is_empty());
     let version = kubernetes.as_ref().or(distribution.as_ref().map(|found| &found.version));
     options.kubernetes_version = Some(version.cloned().unwrap_or(project::DEFAULT_KUBERNETES));

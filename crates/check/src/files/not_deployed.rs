@@ -11,8 +11,8 @@ use render::Rendered;
 use sources::Tree;
 use sources::paths::{has_extension, normalize};
 
-use super::{Edited, File};
 use crate::rules::NOT_DEPLOYED;
+use crate::working_tree::{Edited, File};
 
 pub(super) fn find(project: &Project, files: &[File], edited: &[Edited], head: &Rendered) -> Vec<Finding> {
     let is_new = |one: &&Edited| {

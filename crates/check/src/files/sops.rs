@@ -11,8 +11,8 @@ use regex::Regex;
 use serde_json::Value;
 use yaml::path;
 
-use super::Edited;
 use crate::rules::UNENCRYPTED;
+use crate::working_tree::Edited;
 use crate::{Highlight, Topic};
 
 const CIPHERTEXT: &str = "ENC[AES256_GCM,";

@@ -48,7 +48,11 @@ references:
   - from: *routes
     at: ["spec.parentRefs[]"]
     to: Gateway
-    parts: {sectionName: ["spec.listeners[].name"], port: ["spec.listeners[].port"]}
+    parts: &listeners {sectionName: ["spec.listeners[].name"], port: ["spec.listeners[].port"]}
+  - from: [Issuer.cert-manager.io, ClusterIssuer.cert-manager.io]
+    at: ["spec.acme.solvers[].http01.gatewayHTTPRoute.parentRefs[]"]
+    to: Gateway
+    parts: *listeners
   - {from: [Gateway.gateway.networking.k8s.io], at: [spec.gatewayClassName], to: GatewayClass}
   - from: [IngressRoute.traefik.io, IngressRouteTCP.traefik.io, IngressRouteUDP.traefik.io]
     at: ["spec.routes[].services[]"]

@@ -6,7 +6,8 @@ use engine::{Finding, Severity, is_slip};
 use model::json::{Fields, walk};
 use model::{ObjectRef, kinds, some_of};
 
-use super::{DELETES_WHAT_IS_USED, Rule};
+use super::Rule;
+use super::reported::DELETES_WHAT_IS_USED;
 use crate::change::Change;
 use crate::relations::{Content, Holdings, Link, Part, is_idle};
 use crate::revision::{Member, Revision};

@@ -84,6 +84,10 @@ listener:
   both: [[gateway.networking.k8s.io/v1, Gateway, edge, {spec: {listeners: [{name: https}]}}]]
   after: [[gateway.networking.k8s.io/v1, HTTPRoute, web, {spec: {parentRefs: [{name: edge, sectionName: http}]}}]]
   found: error missing-reference HTTPRoute/web
+solver:
+  both: [[gateway.networking.k8s.io/v1, Gateway, edge, {spec: {listeners: [{name: http}]}}]]
+  after: [[cert-manager.io/v1, Issuer, acme, {spec: {acme: {solvers: [{http01: {gatewayHTTPRoute: {parentRefs: [{name: egde}]}}}]}}}]]
+  found: error missing-reference Issuer/acme
 selector-changed:
   both: [*web]
   before: [*service]

@@ -23,6 +23,11 @@ fn a_misspelt_field_is_an_error_with_the_nearest_name() {
     report
         .finds(&["error invalid-declaration root.yaml:9", "error invalid-declaration root.yaml:17"])
         .says("`automated`");
+
+    let project = "{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: team}, spec: {destinations: [{serer: x}]}}";
+    repo.write("root.yaml", application("a", &format!("source: {{{HERE}, path: app}}")))
+        .write("app/team.yaml", project);
+    repo.render(&["--offline"]).finds(&["error invalid-declaration app/team.yaml:1"]).says("did you mean `server`?");
 }
 
 #[test]

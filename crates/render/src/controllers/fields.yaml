@@ -251,3 +251,30 @@ argoproj.io:
     preservedFields: {labels: [text], annotations: [text]}
     ignoreApplicationDifferences: unchecked
     strategy: {type, deletionOrder, rollingSync: {steps: [{matchExpressions: *expressions, maxUpdate: any}]}}
+  AppProject:
+    description:
+    sourceRepos: [text]
+    sourceNamespaces: [text]
+    sourceIntegrity: any
+    signatureKeys: [{keyID}]
+    destinations: [{name, namespace, server}]
+    destinationServiceAccounts: [{defaultServiceAccount, namespace, server}]
+    permitOnlyProjectScopedClusters: flag
+    clusterResourceWhitelist: &resources [{group, kind, name}]
+    clusterResourceBlacklist: *resources
+    namespaceResourceWhitelist: [{group, kind}]
+    namespaceResourceBlacklist: [{group, kind}]
+    orphanedResources: {ignore: *resources, warn: flag}
+    roles: [{name, description, groups: [text], policies: [text], jwtTokens: [{id, exp: number, iat: number}]}]
+    syncWindows:
+      - kind:
+        description:
+        schedule:
+        duration:
+        timeZone:
+        applications: [text]
+        clusters: [text]
+        namespaces: [text]
+        andOperator: flag
+        manualSync: flag
+        syncOverrun: flag
