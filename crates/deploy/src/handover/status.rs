@@ -26,14 +26,32 @@ pub(super) async fn of(cluster: &Cluster, live: &Value, pushed: Option<&Pushed>)
         .await?
         .filter(|holder| [live, holder].iter().all(|one| one["spec"]["suspend"] != true));
     let Some((holder, pushed)) = holder.zip(pushed) else { return Ok(own) };
-    let is_applying = holder.condition("Ready").is_some_and(|ready| ready["status"] == "Unknown")
-        && holder["status"]["lastAppliedRevision"] != holder["status"]["lastAttemptedRevision"];
     let lag = pushed::lag_of(pushed, &holder)
-        .or((is_applying && own == Readiness::Ready).then(|| "it is being applied".to_owned()));
-    Ok(match lag.filter(|_| pushed::lag_of(pushed, live).is_none()) {
-        Some(lag) => Readiness::Waiting(format!("{} declares it; {lag}", ObjectRef::of(&holder))),
-        None => own,
-    })
+        .or((own == Readiness::Ready && is_applying(&holder, live)).then(|| "it is being applied".to_owned()));
+    let Some(lag) = lag.filter(|_| pushed::lag_of(pushed, live).is_none()) else { return Ok(own) };
+    // The pushed commit may mend what has failed.
+    let until_then =
+        if let Readiness::Failed(reason) = own { format!("; until then, {reason}") } else { String::new() };
+    Ok(Readiness::Waiting(format!("{} declares it; {lag}{until_then}", ObjectRef::of(&holder))))
+}
+
+/// Whether `holder` has fetched a commit, and may not yet have written its `live` object.
+fn is_applying(holder: &Value, live: &Value) -> bool {
+    let status = &holder["status"];
+    if holder["kind"] != "Application" {
+        // Health checks begin once all is applied.
+        let is_open = |condition| holder.condition(condition).is_some_and(|found| found["status"] == "Unknown");
+        return is_open("Ready")
+            && !is_open("Healthy")
+            && status["lastAppliedRevision"] != status["lastAttemptedRevision"];
+    }
+    let is_due = |one: &Value| {
+        one["kind"] == live["kind"] && one["name"] == live["metadata"]["name"] && one["status"] == "OutOfSync"
+    };
+    let sync = &status["operationState"];
+    let will_sync = !holder["spec"]["syncPolicy"]["automated"].is_null()
+        && sync["syncResult"]["revision"] != status["sync"]["revision"];
+    status["resources"].items().iter().any(is_due) && (will_sync || sync["phase"] == "Running")
 }
 
 /// The live Kustomization or Application that has applied `live`, by the marks that its controller leaves.

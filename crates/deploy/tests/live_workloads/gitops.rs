@@ -190,10 +190,36 @@ async fn argo_cd_is_awaited_at_the_pushed_commit_and_unpushed_files_are_named() 
     assert_eq!(bench.reason_of("Application/default/app").await, (false, lag));
     bench.set_status("kustomization holder", json!({"lastAttemptedRevision": format!("main@sha1:{new}")})).await;
     assert!(bench.reason_of("Application/default/app").await.0);
+    let open = |kind| json!({"type": kind, "status": "Unknown"});
+    bench.set_status("kustomization holder", json!({"conditions": [open("Ready")]})).await;
+    assert_eq!(
+        bench.reason_of("Application/default/app").await.1,
+        "Kustomization/holder declares it; it is being applied"
+    );
+    bench.set_status("kustomization holder", json!({"conditions": [open("Ready"), open("Healthy")]})).await;
+    assert!(bench.reason_of("Application/default/app").await.0);
+
+    bench.feed("apply --filename=-", &APPLICATION.replace("name: app,", "name: parent,")).await;
+    bench.kubectl("label application app kustomize.toolkit.fluxcd.io/name- app.kubernetes.io/instance=parent").await;
+    bench.set_status("application parent", at(new, "OutOfSync")).await;
+    bench
+        .set_status(
+            "application parent",
+            json!({"resources": [{"kind": "Application", "name": "app", "status": "OutOfSync"}]}),
+        )
+        .await;
+    assert_eq!(
+        bench.reason_of("Application/default/app").await.1,
+        "Application/parent declares it; it is being applied"
+    );
+    bench.set_status("application parent", json!({"operationState": {"syncResult": {"revision": new}}})).await;
+    assert!(bench.reason_of("Application/default/app").await.0);
 
     bench.set_status("application app", at(new, "OutOfSync")).await;
     bench.set_status("application app", json!({"operationState": {"phase": "Failed", "message": "it broke"}})).await;
     assert!(bench.reason_of("Application/default/app").await.1.ends_with("`argocd app sync default/app`"));
+    bench.set_status("application parent", at(old, "Synced")).await;
+    assert!(bench.reason_of("Application/default/app").await.1.contains("is pushed; until then, its sync failed"));
 }
 
 #[tokio::test]
