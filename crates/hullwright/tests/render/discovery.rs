@@ -42,3 +42,20 @@ fn a_chart_of_applications_is_the_root_where_there_is_no_other() {
     assert_eq!(entry_points(report.finds(&[])), ["apps"]);
     assert_eq!(report.container("web")["image"], "web:stable");
 }
+
+#[test]
+fn the_roots_of_one_folder_stay_one_cluster() {
+    let repo = Repo::new();
+    let root = |name: &str| application(name, &format!("source: {{{HERE}, path: app}}"));
+    repo.write("app/a.yaml", config_map("a", "k: v"))
+        .write("old/apps.yaml", root("apps"))
+        .write("old/infra.yaml", root("infra"))
+        .write("new/k8s/apps/root.yaml", root("apps"))
+        .write("new/k8s/infra/root.yaml", root("infra"))
+        .write("new/k8s/more/root.yaml", root("more"))
+        .write("other/root.yaml", root("other"));
+    let report = repo.render(&["--offline"]);
+    let roots = report.units().iter().filter(|unit| unit["id"].as_str().unwrap().starts_with("workload/"));
+    let clusters: Vec<_> = roots.map(|unit| unit["cluster"].as_str().unwrap()).collect();
+    assert_eq!(clusters, ["new/k8s", "new/k8s", "new/k8s", "old", "old", "default"]);
+}

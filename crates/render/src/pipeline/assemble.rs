@@ -1,8 +1,7 @@
 //! Joins the units of all roots, and names the cluster that each goes to.
 
-use crate::documents::manifests::is_manifest;
-use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use engine::Finding;
 use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId};
@@ -10,6 +9,7 @@ use project::Network;
 use sources::paths::normalize;
 
 use super::roots::Root;
+use crate::documents::manifests::is_manifest;
 use crate::state::{Finished, Renderer};
 
 /// All units of a project.
@@ -27,6 +27,8 @@ pub(super) struct TargetCluster {
     otherwise: String,
     /// Whether it also gives way to a later root. The order of those that were searched for means nothing.
     yields: bool,
+    /// The path of an Argo CD root that yields.
+    found_at: Option<PathBuf>,
 }
 
 /// Each Flux entry point is a cluster, named after its path; but a project's only one shares that of its workloads.
@@ -39,6 +41,7 @@ pub(super) fn targets(renderer: &Renderer, roots: &[Root]) -> Vec<TargetCluster>
                 name: DEFAULT_CLUSTER.to_owned(),
                 otherwise: DEFAULT_CLUSTER.to_owned(),
                 yields: false,
+                found_at: None,
             };
         };
         let path = Some(normalize(&entry.path).display().to_string()).filter(|path| !path.is_empty());
@@ -46,17 +49,8 @@ pub(super) fn targets(renderer: &Renderer, roots: &[Root]) -> Vec<TargetCluster>
         let is_apart = entry.kind == EntryKind::Flux && only != Some(&entry.path);
         let name = if is_apart { path.clone() } else { DEFAULT_CLUSTER.to_owned() };
         let yields = renderer.project.spec.workloads.is_empty();
-        let folder =
-            entry.path.parent().filter(|folder| yields && is_manifest(&entry.path) && folder.file_name().is_some());
-        let has_one = |folder: &&Path| {
-            roots.iter().filter(|root| matches!(root, Root::Entry(other) if other.path.starts_with(folder))).count()
-                == 1
-        };
-        TargetCluster {
-            name,
-            otherwise: folder.filter(has_one).map_or(path, |folder| folder.display().to_string()),
-            yields,
-        }
+        let found_at = (yields && entry.kind == EntryKind::ArgoCd).then(|| normalize(&entry.path));
+        TargetCluster { name, otherwise: path, yields, found_at }
     };
     roots.iter().map(target).collect()
 }
@@ -66,19 +60,26 @@ pub(super) fn clusters(trees: &[Vec<Finished>], targets: &[TargetCluster]) -> Ve
     let wanted = |unit: &Unit, target: &TargetCluster| {
         if unit.cluster.is_empty() { target.name.clone() } else { unit.cluster.clone() }
     };
-    let mut claims = HashMap::<_, usize>::new();
-    for (tree, target) in trees.iter().zip(targets) {
-        tree.iter().for_each(|one| *claims.entry((wanted(&one.unit, target), one.unit.id.clone())).or_default() += 1);
+    let mut claims = HashMap::<_, BTreeSet<_>>::new();
+    for (root, (tree, target)) in trees.iter().zip(targets).enumerate() {
+        for one in tree {
+            claims.entry((wanted(&one.unit, target), &one.unit.id)).or_default().insert(root);
+        }
+    }
+    let mut rivals = vec![BTreeSet::new(); trees.len()];
+    for roots in claims.values() {
+        roots.iter().for_each(|root| rivals[*root].extend(roots.iter().copied().filter(|other| other != root)));
     }
     let mut taken = HashSet::new();
-    let of_tree = |(tree, target): (&Vec<Finished>, &TargetCluster)| {
+    let of_tree = |(root, (tree, target)): (usize, (&Vec<Finished>, &TargetCluster))| {
         let wanted = |unit: &Unit| wanted(unit, target);
-        let mut places = tree.iter().map(|one| (wanted(&one.unit), one.unit.id.clone()));
-        let collides = places.any(|place| taken.contains(&place) || (target.yields && claims[&place] > 1));
+        let (otherwise, together) = neighbours(root, targets, &rivals);
+        let collides = tree.iter().any(|one| taken.contains(&(wanted(&one.unit), one.unit.id.clone())))
+            || (target.yields && together.iter().any(|root| !rivals[*root].is_empty()));
         let of_unit = |Finished { unit, .. }: &Finished| {
             let cluster = match collides {
-                true if !unit.cluster.is_empty() => format!("{}/{}", target.otherwise, unit.cluster),
-                true => target.otherwise.clone(),
+                true if !unit.cluster.is_empty() => format!("{otherwise}/{}", unit.cluster),
+                true => otherwise.clone(),
                 false => wanted(unit),
             };
             taken.insert((cluster.clone(), unit.id.clone()));
@@ -86,7 +87,24 @@ pub(super) fn clusters(trees: &[Vec<Finished>], targets: &[TargetCluster]) -> Ve
         };
         tree.iter().map(of_unit).collect()
     };
-    trees.iter().zip(targets).map(of_tree).collect()
+    trees.iter().zip(targets).enumerate().map(of_tree).collect()
+}
+
+/// The roots that stay in one cluster with `root`, and its name: the widest folder in which no two are `rivals`, that
+/// is, declare the same unit.
+fn neighbours(root: usize, targets: &[TargetCluster], rivals: &[BTreeSet<usize>]) -> (String, BTreeSet<usize>) {
+    let (mut name, mut together) = (targets[root].otherwise.clone(), BTreeSet::from([root]));
+    for folder in targets[root].found_at.iter().flat_map(|path| path.ancestors()) {
+        let is_within = |other: &usize| targets[*other].found_at.as_ref().is_some_and(|path| path.starts_with(folder));
+        let within: BTreeSet<_> = (0..targets.len()).filter(is_within).collect();
+        if folder.file_name().is_none() || within.iter().any(|other| !rivals[*other].is_disjoint(&within)) {
+            break;
+        }
+        if within.len() > together.len() || is_manifest(Path::new(&name)) {
+            (name, together) = (folder.display().to_string(), within);
+        }
+    }
+    (name, together)
 }
 
 pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: &[TargetCluster], network: &Network) -> Rendered {
