@@ -97,7 +97,8 @@ impl Said<'_> {
             }
         }
         // One fault may show in several resources: a chart and its release, or a unit and those that wait for it.
-        let is_foreseen = errors.iter().any(|error| error["rule"] != "change-not-checked");
+        let is_foreseen =
+            errors.iter().any(|error| error["rule"] != "change-not-checked" && !is_beyond_controllers(error));
         let is_skip = |message: &String| message.contains("Skipping sync attempt");
         let is_announced = self.of_rule("not-reconciled").next().is_some() && self.record.refused.values().all(is_skip);
         if let Some((key, message)) = self.record.refused.iter().next().filter(|_| !is_foreseen && !is_announced) {
