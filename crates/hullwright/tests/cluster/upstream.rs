@@ -51,7 +51,8 @@ fn apply(lab: &Lab, options: &[&str]) -> Run {
 }
 
 #[test]
-fn a_node_gets_its_artifacts_from_mirrors_its_network_from_a_unit_and_workloads_from_a_guest() {
+#[ignore = "in the long suite"]
+fn long_a_node_gets_its_artifacts_from_mirrors_its_network_from_a_unit_and_workloads_from_a_guest() {
     let lab = Lab::new();
     let mirrored = mirror(&lab);
     lab.write("lab/hullwright.yaml", PROJECT);

@@ -18,7 +18,7 @@ use crate::seal::{announce, sealed};
 type Records = BTreeMap<String, Record>;
 
 /// The gate takes the stories, and one in this many of the other cases that can share a cluster.
-const SAMPLE: usize = 48;
+const SAMPLE: usize = 96;
 
 mod server {
     use super::*;
