@@ -31,3 +31,4 @@ pub use pipeline::{Rendered, render};
 pub use sources::{LOCK_FILE, LockMode, remotes};
 pub use state::Options;
 pub use tools::helm::unused_values;
+pub use tools::sops::CIPHERTEXT;

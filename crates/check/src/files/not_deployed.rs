@@ -18,7 +18,7 @@ pub(super) fn find(project: &Project, files: &[File], edited: &[Edited], head: &
     let is_new = |one: &&Edited| {
         one.before.is_none() && has_extension(&one.file.path, &["yaml", "yml"]) && !is_kustomization(&one.file.path)
     };
-    let new: Vec<_> = edited.iter().filter(is_new).map(|one| one.file).collect();
+    let mut new: Vec<_> = edited.iter().filter(is_new).map(|one| one.file).collect();
     if new.is_empty() {
         return Vec::new();
     }
@@ -65,9 +65,8 @@ pub(super) fn find(project: &Project, files: &[File], edited: &[Edited], head: &
         reported.extend(file.path.parent().filter(|folder| !is_old(folder)).map(Path::to_owned));
         is_first.then(|| Finding { object: Some(key.to_string()), ..finding.at(Location::new(&file.path, *line)) })
     };
-    let mut by_depth = new;
-    by_depth.sort_by_key(|file| file.path.iter().count());
-    by_depth.iter().filter_map(of_file).collect()
+    new.sort_by_key(|file| file.path.iter().count());
+    new.iter().filter_map(of_file).collect()
 }
 
 fn is_kustomization(path: &Path) -> bool {

@@ -8,14 +8,13 @@ use model::json::{Fields, walk};
 use model::{ObjectRef, some_of};
 use project::Project;
 use regex::Regex;
+use render::CIPHERTEXT;
 use serde_json::Value;
 use yaml::path;
 
 use crate::rules::UNENCRYPTED;
 use crate::working_tree::Edited;
 use crate::{Highlight, Topic};
-
-const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
 pub(super) fn in_the_clear(project: &Project, edited: &[Edited]) -> Vec<Finding> {
     let mut findings = Vec::new();

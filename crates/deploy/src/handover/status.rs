@@ -22,10 +22,11 @@ pub(super) async fn live_declaration(cluster: &Cluster, unit: &Unit) -> Result<O
 /// What a declaration says of itself counts only once the unit that holds it has applied the pushed commit.
 pub(super) async fn of(cluster: &Cluster, live: &Value, pushed: Option<&Pushed>) -> Result<Readiness> {
     let own = of_own(live, pushed);
+    let Some(pushed) = pushed else { return Ok(own) };
     let holder = holder_of(cluster, live)
         .await?
         .filter(|holder| [live, holder].iter().all(|one| one["spec"]["suspend"] != true));
-    let Some((holder, pushed)) = holder.zip(pushed) else { return Ok(own) };
+    let Some(holder) = holder else { return Ok(own) };
     let lag = pushed::lag_of(pushed, &holder)
         .or((own == Readiness::Ready && is_applying(&holder, live)).then(|| "it is being applied".to_owned()));
     let Some(lag) = lag.filter(|_| pushed::lag_of(pushed, live).is_none()) else { return Ok(own) };

@@ -17,7 +17,8 @@ use crate::documents::{Lines, Place, json, manifests};
 use crate::rule;
 use crate::state::UnitBuilder;
 
-pub(crate) const CIPHERTEXT: &str = "ENC[AES256_GCM,";
+/// How each value that SOPS has encrypted begins.
+pub const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
 /// The shapes of a SOPS file, by the names that the program has for them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
