@@ -2,6 +2,7 @@
 
 mod emit;
 mod go_syntax;
+mod indentation;
 mod node;
 mod parse;
 mod scalar;

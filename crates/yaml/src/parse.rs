@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError};
 
-use crate::{Entry, Kind, Node, Scalar, go_syntax};
+use crate::{Entry, Kind, Node, Scalar, go_syntax, indentation};
 
 /// The largest text that is read.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -230,7 +230,10 @@ fn syntax_error(text: &str, line: usize, cause: String) -> Error {
     let mut near = (1..).zip(text.lines()).skip(line.saturating_sub(2)).take(2);
     match near.find(|(_, text)| text.contains('\u{a0}')) {
         Some((number, _)) => Error::new(line, format!("{cause}; line {number} has a no-break space (U+00A0)")),
-        None => Error::new(line, cause),
+        None => {
+            let (line, cause) = indentation::misplaced(text, line, &cause).unwrap_or((line, cause));
+            Error::new(line, cause)
+        }
     }
 }
 
