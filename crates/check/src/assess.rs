@@ -1,9 +1,5 @@
 //! Judging rendered units, cluster by cluster.
 
-use crate::distribution::Distribution;
-use crate::relations::Relations;
-use crate::{clusters, declarations, highlights, images};
-use sources::Lookups;
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -15,13 +11,18 @@ use project::Project;
 use render::Rendered;
 use semver::Version;
 use serde_json::Value;
+use sources::Lookups;
 
 use crate::change::Change;
+use crate::distribution::Distribution;
 use crate::random::Renderer;
 use crate::rehearsal::{Certainty, Scope, Verdicts};
+use crate::relations::Relations;
 use crate::revision::Revision;
 use crate::silence::{Silencer, add_findings};
-use crate::{Report, Status, Unchecked, UnitReport, diff, rehearsal, rules, values};
+use crate::{
+    Report, Status, Unchecked, UnitReport, clusters, declarations, diff, highlights, images, rehearsal, rules, values,
+};
 
 /// Two renders to compare, and how.
 pub(crate) struct Assessment<'a> {

@@ -1,7 +1,5 @@
 //! The change from the base to the working tree, and what it deletes.
 
-use crate::distribution::Distribution;
-use crate::relations::Relations;
 use std::collections::HashSet;
 
 use model::deletions::{Applied, Decision, Effect, Held, Installed, Risk, Stall};
@@ -9,6 +7,8 @@ use model::json::Fields;
 use model::{ObjectRef, Unit, deletions};
 use serde_json::Value;
 
+use crate::distribution::Distribution;
+use crate::relations::Relations;
 use crate::revision::{Member, Revision};
 
 /// What is checked: the working tree, and the base where there is one.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use api::in_parallel;
+use deploy::secrets::{of_value_sources, secret_values};
 use engine::secrets::{MASK, redact};
 use model::deletions::Effect;
 use model::json::{Fields, at_mut, differences};
@@ -25,7 +26,9 @@ const LONGEST_LINE: usize = 200;
 pub(crate) async fn of(change: &Change<'_>, renderer: &Renderer<'_>) -> Result<(Vec<ObjectDiff>, Vec<Highlight>)> {
     let touched: Vec<_> =
         change.head.units.iter().filter(|unit| unit.content.is_ok() && change.touches(unit)).collect();
-    let diffs = in_parallel(1, touched.iter().map(|unit| of_unit(change, unit, renderer))).await?;
+    let taken = [&change.base, &change.head].into_iter().flat_map(|side| of_value_sources(&side.units, &[]));
+    let taken = Echoes::default().with(taken);
+    let diffs = in_parallel(1, touched.iter().map(|unit| of_unit(change, unit, &taken, renderer))).await?;
     let (diffs, highlights): (Vec<_>, Vec<_>) = diffs.into_iter().unzip();
     Ok((diffs.concat(), highlights.concat()))
 }
@@ -60,6 +63,7 @@ pub(crate) fn verb(effect: Effect) -> Option<&'static str> {
 async fn of_unit(
     change: &Change<'_>,
     unit: &Unit,
+    taken: &Echoes,
     renderer: &Renderer<'_>,
 ) -> Result<(Vec<ObjectDiff>, Vec<Highlight>)> {
     // Tests are not applied, and often have random names.
@@ -68,10 +72,11 @@ async fn of_unit(
     let pairs: Vec<_> = members.map(|new| (change.base.find(&unit.id, &new.key), new)).collect();
     let suspect = pairs.iter().any(|(old, new)| old.is_some_and(|old| looks_random(old.value(), new.value())));
     let random = if suspect { Random::of(unit, renderer).await? } else { Random::default() };
-    let both_sides = change.base.members(&unit.id).iter().chain(change.head.members(&unit.id));
-    let echoes = Echoes::of(both_sides.map(Member::value));
-    let (mut diffs, mut highlights) =
-        (Vec::new(), Vec::from_iter(highlights::of_chart(change.base.unit(&unit.id), unit)));
+    // The values of a declaration may end in a Secret of the unit that it declares.
+    let both_sides = change.base.units.iter().chain(&change.head.units);
+    let near = both_sides.filter(|one| one.id == unit.id || one.parent.as_ref() == Some(&unit.id));
+    let echoes = taken.clone().with(near.flat_map(|one| one.objects()).flat_map(|one| secret_values(&one.value)));
+    let (mut diffs, mut highlights) = (Vec::new(), highlights::of_charts(change.base.unit(&unit.id), unit));
     for (old, new) in pairs.into_iter().filter(|(old, new)| old.is_none_or(|old| old.value() != new.value())) {
         let verb = if old.is_some() { "changed" } else { "added" };
         // On a first install all is new, and nobody reads a new CRD.

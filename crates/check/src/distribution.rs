@@ -3,6 +3,7 @@
 use engine::Location;
 use model::ObjectRef;
 use programs::{KubernetesPart, Program, Programs};
+use project::Project;
 use regex::regex;
 use semver::Version;
 
@@ -34,8 +35,17 @@ impl Distribution {
         let all: Vec<_> = files.iter().flat_map(versions_in).collect();
         let (kind, version, found_at) = all.iter().rev().max_by_key(|(_, version, _)| version)?.clone();
         let is_ambiguous = all.iter().any(|(other, older, _)| *other != kind || older.minor != version.minor);
-        let pod_security = if kind == Kind::Talos && enforces_baseline(files) { "baseline" } else { "privileged" };
+        let is_only_talos = all.iter().all(|(kind, ..)| *kind == Kind::Talos);
+        let pod_security = if is_only_talos && enforces_baseline(files) { "baseline" } else { "privileged" };
         Some(Self { kind, version, found_at, is_ambiguous, pod_security })
+    }
+
+    /// The version in the same `files` at the `base`, if that is of another minor release.
+    pub fn earlier_version(&self, files: &[File], base: &Project) -> Option<Version> {
+        let at_base =
+            |file: &File| Some(File { path: file.path.clone(), text: checkout::read(base, &file.path).ok()? });
+        let old: Vec<_> = files.iter().filter(|file| !versions_in(file).is_empty()).filter_map(at_base).collect();
+        Some(Self::find(&old)?.version).filter(|old| old.minor != self.version.minor)
     }
 
     pub fn name(&self) -> &'static str {
@@ -100,7 +110,11 @@ fn versions_in(file: &File) -> Vec<(Kind, Version, Location)> {
     if !is_talos && !text.contains("k3s") {
         return Vec::new();
     }
-    let of_k3s = regex!(r"v(1\.[0-9]+\.[0-9]+)[+-]k3s[0-9]");
+    // Outside an upgrade Plan, the form of an image tag is that of another cluster, in vcluster or k3d.
+    let of_k3s = match text.contains("upgrade.cattle.io") {
+        true => regex!(r"v(1\.[0-9]+\.[0-9]+)[+-]k3s[0-9]"),
+        false => regex!(r"v(1\.[0-9]+\.[0-9]+)\+k3s[0-9]"),
+    };
     let of_talos = regex!(r#"(?:siderolabs/kubelet:|(?i:kubernetes_?version)\s*[:=]\s*["']?)v?(1\.[0-9]+\.[0-9]+)"#);
     let of_upgrade = regex!(r#"^\s+version:\s*["']?v(1\.[0-9]+\.[0-9]+)"#);
     let (mut found, mut is_upgrade) = (Vec::new(), false);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::json::{Fields, select};
 use model::{Unit, kinds, some_of};
+use render::{UsedChart, used_charts};
 use serde_json::Value;
 
 use crate::revision::{Member, stem};
@@ -25,11 +26,13 @@ pub(crate) fn of_deletions<'a>(
     })
 }
 
-pub(crate) fn of_chart(old: Option<&Unit>, new: &Unit) -> Option<Highlight> {
-    let (was, release) = (old?.content.as_ref().ok()?.release.as_ref()?, new.content.as_ref().ok()?.release.as_ref()?);
-    let text = format!("{} {} → {}", release.chart_name, was.chart_version, release.chart_version);
-    (was.chart_version != release.chart_version)
-        .then(|| Highlight::new(Topic::Charts, Some(&new.cluster), text, Some(new.id.to_string())))
+pub(crate) fn of_charts(old: Option<&Unit>, new: &Unit) -> Vec<Highlight> {
+    let of_chart = |chart: UsedChart| {
+        let was = used_charts(old?).find(|was| was.name == chart.name).filter(|was| was.version != chart.version)?;
+        let text = format!("{} {} → {}", chart.name, was.version, chart.version);
+        Some(Highlight::new(Topic::Charts, Some(&new.cluster), text, Some(new.id.to_string())))
+    };
+    used_charts(new).filter_map(of_chart).collect()
 }
 
 /// `before` and `after` are the object of `member` with its secrets masked. The first is null if it is new.
@@ -83,7 +86,12 @@ fn permissions(before: &Value, after: &Value) -> Vec<String> {
     let allowed = |role: &Value| {
         let mut all = BTreeSet::new();
         for rule in role["rules"].items().iter().filter(|_| role.text_at("/kind").ends_with("Role")) {
-            let resources = [texts(rule, "resources[]"), texts(rule, "nonResourceURLs[]")].concat();
+            let mut resources = [texts(rule, "resources[]"), texts(rule, "nonResourceURLs[]")].concat();
+            let names = texts(rule, "resourceNames[]");
+            if !names.is_empty() {
+                resources =
+                    resources.iter().flat_map(|all| names.iter().map(move |one| format!("{all}/{one}"))).collect();
+            }
             all.extend(
                 resources
                     .iter()
@@ -128,7 +136,14 @@ fn exposure(object: &Value) -> BTreeSet<String> {
         ("Service", way @ ("NodePort" | "LoadBalancer")) => {
             texts(object, "spec.ports[].port").iter().map(|port| format!("port {port} as {way}")).collect()
         }
-        ("Ingress", _) => through(texts(object, "spec.rules[].host"), texts(object, "spec.ingressClassName")),
+        ("Ingress", _) => {
+            let rules = select(object, "spec.rules[]").into_iter().chain(select(object, "spec.defaultBackend"));
+            let hosts = rules.map(|(_, rule)| rule["host"].text().unwrap_or("any host").to_owned());
+            through(hosts.collect(), texts(object, "spec.ingressClassName"))
+        }
+        _ if kind.starts_with("IngressRoute") => {
+            through(texts(object, "spec.routes[].match"), texts(object, "spec.entryPoints[]"))
+        }
         _ if kind.ends_with("Route") => {
             through(texts(object, "spec.hostnames[]"), texts(object, "spec.parentRefs[].name"))
         }
@@ -136,5 +151,28 @@ fn exposure(object: &Value) -> BTreeSet<String> {
             let ports = kinds::pod(object).map(|(_, pod)| texts(pod, "spec.containers[].ports[].hostPort"));
             ports.iter().flatten().map(|port| format!("port {port} of the node")).collect()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_gain_may_lie_in_what_is_left_out() {
+        let role = |names: &[&str]| json!({"kind": "Role", "rules": [{"resources": ["secrets"], "verbs": ["get"], "resourceNames": names}]});
+        assert_eq!(permissions(&role(&["login"]), &role(&[])), ["get on secrets"]);
+        let ingress = json!({"kind": "Ingress", "spec": {"rules": [{"http": {}}]}});
+        assert_eq!(Vec::from_iter(exposure(&ingress)), ["any host"]);
+    }
+
+    #[test]
+    fn operators_kinds_have_hosts_and_images_too() {
+        let route = json!({"kind": "IngressRoute", "spec": {"entryPoints": ["web"], "routes": [{"match": "Host(`a.example`)"}]}});
+        assert_eq!(Vec::from_iter(exposure(&route)), ["Host(`a.example`) through web"]);
+        let database = |tag| json!({"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster", "spec": {"imageName": format!("db:{tag}")}});
+        assert_eq!(new_images(&database(16), &database(17)), ["db 16 → 17"]);
     }
 }

@@ -20,8 +20,14 @@ const PARALLEL_LOOKUPS: usize = 16;
 
 /// Each container's image in `object`, with its path.
 pub(crate) fn of_object(object: &Value) -> Vec<(Vec<Segment>, &str)> {
-    let Some((start, pod)) = kinds::pod(object) else { return Vec::new() };
-    let all = ["spec.initContainers[].image", "spec.containers[].image"].into_iter().flat_map(|path| select(pod, path));
+    let (start, root, paths): (_, _, &[&str]) = match kinds::pod(object) {
+        Some((start, pod)) => (start, pod, &["spec.initContainers[].image", "spec.containers[].image"]),
+        None if object.text_at("/apiVersion").starts_with("postgresql.cnpg.io/") => {
+            (Vec::new(), object, &["spec.imageName"])
+        }
+        None => return Vec::new(),
+    };
+    let all = paths.iter().flat_map(|path| select(root, path));
     all.filter_map(|(path, image)| Some(([&start[..], &path].concat(), image.text()?))).collect()
 }
 
@@ -89,7 +95,7 @@ enum Answer {
 }
 
 fn fault(project: &Project, member: &Member, image: &str, answer: &Answer) -> Option<Finding> {
-    let spec = &kinds::pod(member.value())?.1["spec"];
+    let spec = &kinds::pod(member.value()).map_or(member.value(), |(_, pod)| pod)["spec"];
     let no_pod = format!("so no pod of {} starts", member.key);
     match answer {
         Answer::Malformed => Some(

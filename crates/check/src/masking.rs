@@ -98,18 +98,22 @@ pub(crate) fn mask_by_origin(before: &mut Value, after: &mut Value, secrets: &Ha
 /// The values of some Secrets, to mask where other objects repeat them, as a HelmRelease's values do.
 ///
 /// They are filed by their first bytes: a search automaton would take thirty times their size.
+#[derive(Clone, Default)]
 pub(crate) struct Echoes(HashMap<[u8; SHORTEST_ECHO], HashSet<String>>);
 
 impl Echoes {
     /// Those of the Secrets among `objects`.
     pub fn of<'a>(objects: impl Iterator<Item = &'a Value>) -> Self {
-        let mut by_start = HashMap::<_, HashSet<_>>::new();
-        for value in objects.flat_map(secret_values) {
+        Self::default().with(objects.flat_map(secret_values))
+    }
+
+    pub fn with(mut self, values: impl Iterator<Item = String>) -> Self {
+        for value in values {
             if let Some(&start) = value.as_bytes().first_chunk() {
-                by_start.entry(start).or_default().insert(value);
+                self.0.entry(start).or_default().insert(value);
             }
         }
-        Self(by_start)
+        self
     }
 
     /// The length of the longest value that `text` starts with.

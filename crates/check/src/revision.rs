@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use engine::Finding;
-use model::json::Fields;
+use model::json::{Fields, walk};
 use model::{EntryKind, Object, ObjectRef, Unit, kinds};
 use regex::regex;
 use serde_json::Value;
@@ -50,9 +50,17 @@ impl<'a> Member<'a> {
 
     /// Whether the user has written `text` at `field`, and not the makers of a chart from elsewhere.
     pub fn is_users(&self, field: &[Segment], text: &str) -> bool {
-        let is_given = |values: &Value| values.to_string().contains(&format!("\"{text}\""));
+        let is_it = |written: String| {
+            let after_template = written.rsplit_once("}}").map(|(_, end)| end).filter(|end| end.len() > 1);
+            written == text || after_template.is_some_and(|end| text.ends_with(end))
+        };
+        let is_given = |values: &Value| {
+            let mut found = false;
+            walk(values, &mut |_, value| found |= value.given().is_some_and(is_it));
+            found
+        };
         self.unit.content.as_ref().is_ok_and(|content| content.charts.is_empty())
-            || self.unit.release().is_some_and(|release| is_given(&release.values))
+            || render::used_charts(self.unit).any(|chart| is_given(chart.values))
             || self.object.locate(field).file != self.unit.location.file
     }
 

@@ -1,8 +1,5 @@
 //! `hullwright check`: render the base and the working tree, and judge the change between them.
 
-use crate::distribution::Distribution;
-use crate::{files, published, working_tree};
-use sources::Lookups;
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::Path;
@@ -12,11 +9,15 @@ use engine::{Finding, Progress, Refusal};
 use programs::Programs;
 use project::{Gaps, Project, Selection};
 use render::Rendered;
+use sources::Lookups;
 
 use crate::assess::Assessment;
 use crate::base::BaseFiles;
+use crate::distribution::Distribution;
 use crate::silence::{Silencer, add_findings, unknown_rules};
-use crate::{Base, Overrides, Report, Status, UnitReport, coverage, crds, repeated_fields};
+use crate::{
+    Base, Overrides, Report, Status, UnitReport, coverage, crds, files, published, repeated_fields, working_tree,
+};
 
 /// What to check, beyond the project itself.
 #[derive(Debug)]
@@ -69,8 +70,13 @@ pub async fn check(
         return Err(Refusal::new("project-file", message, "name one with --entry, or run `hullwright init`").into());
     }
     // After the working tree, so that all they have in common comes from the cache.
+    let upgraded = distribution.as_ref().zip(old_project.as_ref()).filter(|_| kubernetes.is_none());
+    let earlier = upgraded.and_then(|(found, old)| found.earlier_version(&texts, old));
     let old = match &old_project {
-        Some(old_project) => Some(render_base(old_project, programs, options.clone()).await?),
+        Some(old_project) => {
+            let kubernetes_version = earlier.clone().or(options.kubernetes_version.clone());
+            Some(render_base(old_project, programs, render::Options { kubernetes_version, ..options.clone() }).await?)
+        }
         None => None,
     };
     let lookups = &Lookups::new(programs);
@@ -89,10 +95,11 @@ pub async fn check(
         head: &head,
         crds: &crds,
         options: Some(&options),
-        changes_version: old_project.as_ref().is_some_and(|old| {
-            !is_version_given
-                && old.spec.kubernetes.version_or_default() != project.spec.kubernetes.version_or_default()
-        }),
+        changes_version: earlier.is_some()
+            || old_project.as_ref().is_some_and(|old| {
+                !is_version_given
+                    && old.spec.kubernetes.version_or_default() != project.spec.kubernetes.version_or_default()
+            }),
         kubernetes,
         progress,
     };

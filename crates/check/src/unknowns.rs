@@ -1,5 +1,6 @@
 //! What the units that do not render may bring, although nobody has seen it.
 
+use model::json::{Fields, select};
 use model::{ObjectRef, Unit, UnitKind};
 
 use crate::change::Change;
@@ -33,14 +34,28 @@ impl Change<'_> {
     }
 }
 
-/// A chart keeps to its namespace, and seldom makes one. An Application in Argo CD's own namespace declares others.
+/// A chart keeps to its namespace, and seldom makes one. An Application in Argo CD's own namespace may declare others.
 fn reaches(unit: &Unit, key: &ObjectRef) -> bool {
     let is_near = key.namespace.as_ref().is_none_or(|namespace| *namespace == unit.namespace);
     match unit.id.kind() {
         UnitKind::HelmRelease | UnitKind::Addon => is_near && key.kind != "Namespace",
-        UnitKind::Application => is_near || unit.settings.lacks_namespace || unit.namespace == unit.id.namespace(),
+        UnitKind::Application => {
+            is_near || unit.settings.lacks_namespace || (unit.namespace == unit.id.namespace() && !is_plain_chart(unit))
+        }
         _ => true,
     }
+}
+
+/// Whether an Application has only charts from a Helm repository, such as Argo CD's own, and none that is about Applications.
+fn is_plain_chart(application: &Unit) -> bool {
+    let Some(declaration) = &application.declaration else { return false };
+    let mut sources = ["spec.source", "spec.sources[]"].into_iter().flat_map(|path| select(&declaration.value, path));
+    sources.all(|(_, source)| {
+        let is_chart = source["chart"].text().is_some_and(|name| !name.contains("apps"));
+        (is_chart || source["ref"].is_string())
+            && source["path"].is_null()
+            && !source.to_string().contains("Application")
+    })
 }
 
 /// Whether `name` stands in `text`, and not as a part of a longer name.

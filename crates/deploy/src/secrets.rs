@@ -12,19 +12,27 @@ use serde_json::Value;
 /// A shorter value inside a values file is too likely to be an ordinary word elsewhere.
 const SHORTEST_LEAF: usize = 8;
 
-/// Has the content of those Secrets masked in every message, whether they are among `units` or `live`.
+/// Has what `units` take from Secrets masked in every message, whether those are among their objects or `live`.
 pub fn mask_value_sources(units: &[Unit], live: &[Value]) {
+    of_value_sources(&Vec::from_iter(units), live).iter().for_each(|text| engine::secrets::register(text));
+}
+
+/// The values that `units` take from Secrets, with those inside a values file one by one.
+pub fn of_value_sources(units: &[&Unit], live: &[Value]) -> Vec<String> {
     let names: HashSet<_> = units.iter().flat_map(|unit| &unit.settings.value_secrets).map(String::as_str).collect();
-    let objects = units.iter().flat_map(Unit::objects).map(|object| &object.value).chain(live);
+    let objects = units.iter().flat_map(|unit| unit.objects()).map(|object| &object.value).chain(live);
+    let mut found = Vec::new();
     for text in objects.filter(|object| names.contains(object.text_at("/metadata/name"))).flat_map(secret_values) {
         match yaml::parse_one(&text).map(|node| node.to_json()) {
             Ok(values @ Value::Object(_)) => walk(&values, &mut |_, part| {
-                part.as_str().filter(|leaf| leaf.len() >= SHORTEST_LEAF).into_iter().for_each(engine::secrets::register)
+                let leaf = part.as_str().filter(|leaf| leaf.len() >= SHORTEST_LEAF);
+                found.extend(leaf.filter(|leaf| !leaf.contains(project::PLACEHOLDER)).map(str::to_owned));
             }),
             _ if text.contains(project::PLACEHOLDER) => {}
-            _ => engine::secrets::register(&text),
+            _ => found.push(text),
         }
     }
+    found
 }
 
 /// The fields of a Secret that hold its content.

@@ -30,5 +30,5 @@ pub use pipeline::mask::mask_secrets;
 pub use pipeline::{Rendered, render};
 pub use sources::{LOCK_FILE, LockMode, remotes};
 pub use state::Options;
-pub use tools::helm::unused_values;
+pub use tools::helm::{UsedChart, unused_values, used_charts};
 pub use tools::sops::CIPHERTEXT;

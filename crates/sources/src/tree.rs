@@ -156,8 +156,8 @@ impl Tree {
         matches!(&self.owner, Owner::Checkout { gaps, .. } if gaps.ignores(path))
     }
 
-    /// A unit that took such a submodule for an empty folder would have all of its objects pruned.
-    fn require_checked_out(&self, path: &Path) -> Outcome<()> {
+    /// Fails within a submodule that is not checked out. A unit that took it for an empty folder would be pruned.
+    pub fn require_checked_out(&self, path: &Path) -> Outcome<()> {
         let Owner::Checkout { gaps, .. } = &self.owner else { return Ok(()) };
         let Some((module, commit)) = gaps.absent.iter().find(|(module, _)| path.starts_with(module)) else {
             return Ok(());

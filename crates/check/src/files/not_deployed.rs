@@ -1,5 +1,6 @@
 //! New manifests that lie among a unit's files, and that no unit includes.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use engine::{Finding, Location};
 use model::ObjectRef;
 use model::json::Fields;
 use project::Project;
+use regex::regex;
 use render::Rendered;
 use sources::Tree;
 use sources::paths::{has_extension, normalize};
@@ -32,13 +34,27 @@ pub(super) fn find(project: &Project, files: &[File], edited: &[Edited], head: &
             .for_each(|object| rendered.entry(object.value.text_at("/kind")).or_default().push(object));
     }
     let added: HashSet<_> = edited.iter().filter(|one| one.before.is_none()).map(|one| &one.file.path).collect();
+    let of_files =
+        head.units.iter().filter(|unit| unit.content.as_ref().is_ok_and(|content| content.charts.is_empty()));
+    let objects = of_files.filter(|unit| unit.declaration.is_some()).flat_map(|unit| unit.objects());
+    let sources = LazyCell::new(|| objects.map(|object| object.locate(&[]).file).collect::<HashSet<_>>());
     let mut reported = HashSet::<PathBuf>::new();
     let of_file = |file: &&File| {
         let within = |folders: &HashSet<PathBuf>| {
             file.path.ancestors().any(|folder| folder.file_name().is_some() && folders.contains(folder))
         };
         let is_in_chart = file.path.ancestors().any(|folder| project.root.join(folder).join("Chart.yaml").is_file());
-        if !within(&read) || within(&unread) || is_in_chart || is_input(&file.path, files) {
+        // A base lies outside its units' paths. A new one goes beside the others.
+        let is_among_bases = || {
+            let is_new_base = added.iter().any(|one| is_kustomization(one) && one.parent() == file.path.parent());
+            let mut folders = file.path.ancestors().skip(1).take(if is_new_base { 2 } else { 1 });
+            let is_used = |folder: &Path| match is_new_base {
+                true => sources.iter().any(|source| source.ancestors().nth(2) == Some(folder)),
+                false => sources.iter().any(|source| source.parent() == Some(folder)),
+            };
+            unread.is_empty() && folders.any(|folder| folder.file_name().is_some() && is_used(folder))
+        };
+        if !(within(&read) || is_among_bases()) || within(&unread) || is_in_chart || is_input(&file.path, files) {
             return None;
         }
         let documents = yaml::parse_all(&file.text).ok()?;
@@ -83,7 +99,9 @@ fn is_input(path: &Path, files: &[File]) -> bool {
         let settings = yaml::parse_one(&file.text).map(|node| node.to_json()).unwrap_or_default();
         let is_resource =
             settings["kind"] != "Component" && settings["resources"].items().iter().any(|one| is_it(one.text_at("")));
-        let mut words = file.text.split(|letter: char| letter.is_whitespace() || "\"'=,[]{}#".contains(letter));
+        let lines = file.text.lines().filter(|line| !regex!(r"^[\s-]*name(space)?:").is_match(line));
+        let mut words =
+            lines.flat_map(|line| line.split(|letter: char| letter.is_whitespace() || "\"'=,[]{}#".contains(letter)));
         !is_resource && words.any(|word| word.len() > 1 && is_it(word))
     };
     let is_near = |file: &&File| path.iter().filter_map(|part| part.to_str()).any(|part| file.text.contains(part));

@@ -1,6 +1,5 @@
 //! Refusals that may be the rehearsal's own doing. They make an object unchecked, and are never errors.
 
-use crate::unknowns::Doubt;
 use deploy::appliers::{lacks_kind, no_such_kind};
 use model::json::Fields;
 use model::{EntryKind, ObjectRef, kinds};
@@ -15,6 +14,7 @@ use super::verdict::Judge;
 use crate::change::Change;
 use crate::masking;
 use crate::revision::{Member, group_kind};
+use crate::unknowns::Doubt;
 
 /// In refusals that depend on the server's Service ranges.
 const ADDRESS_SIGNS: [&str; 3] =
@@ -73,6 +73,8 @@ impl Judge<'_> {
             "a mutating webhook, which cannot run here, may fill in what is missing"
         } else if words.contains("only dynamically provisioned pvc can be resized") && !class_is_declared {
             "its StorageClass is not in the repository, so whether it can grow is not known"
+        } else if words.contains("violates PodSecurity") && self.has_unknown_labels(member) {
+            "no unit makes its namespace, so its Pod Security level is not known"
         } else if !self.certainty.settings && ADDRESS_SIGNS.iter().any(|sign| words.contains(sign)) {
             "the cluster's Service addresses are not known"
         } else if !self.certainty.gates && GATE_SIGNS.iter().any(|sign| words.contains(sign)) {
@@ -81,6 +83,11 @@ impl Judge<'_> {
             return None;
         };
         Some(why.to_owned())
+    }
+
+    fn has_unknown_labels(&self, member: &Member) -> bool {
+        let is_made_elsewhere = member.key.namespace.as_ref().is_some_and(|name| !self.change.head.has_namespace(name));
+        is_made_elsewhere && self.change.distribution.is_some()
     }
 
     /// Why something that no unit brings may be in the cluster all the same.

@@ -41,7 +41,8 @@ impl<'r> Holdings<'r> {
         let mut all = Self::default();
         for member in revision.all() {
             let mut own = vec![(member.key.clone(), Content::Declared)];
-            for creation in relations.creates.iter().filter(|creation| is_among(&creation.from, &member.key)) {
+            let creations = relations.creates.iter().filter(|creation| is_among(&creation.from, &member.key));
+            for creation in creations.filter(|creation| creation.kind != "Secret" || !only_names_certificates(member)) {
                 let content = Content::Created(keys(creation, member.value()));
                 own.extend(created(creation, member).into_iter().map(|key| (key, content.clone())));
             }
@@ -87,6 +88,11 @@ impl<'r> Holdings<'r> {
         found
     }
 
+    /// The object that is `key`, or for which that is created.
+    pub fn holder(&self, key: &ObjectRef) -> Option<&'r Member<'r>> {
+        Some(self.named.get(key)?.first()?.member)
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &ObjectRef> {
         self.named.keys()
     }
@@ -96,11 +102,25 @@ impl Holding<'_> {
     /// What it has of the sort of `part`, if that is known. An object without any gets them at run time.
     pub fn parts(&self, part: &Part) -> Option<BTreeSet<String>> {
         let parts = match &self.content {
+            Content::Declared if has_other_parts(self.member.value()) => return None,
             Content::Declared => part.among.iter().flat_map(|path| names_at(self.member.value(), path)).collect(),
             Content::Created(keys) => keys.clone(),
         };
         Some(parts).filter(|parts| !parts.is_empty() && parts.iter().all(|one| super::is_plain(one)))
     }
+}
+
+/// Whether it is a Secret that a controller adds keys to, or a Service that passes any port on.
+fn has_other_parts(object: &Value) -> bool {
+    let is_filled = |mark: &String| mark.starts_with("secret-generator.") || mark.ends_with("/replicate-from");
+    names_at(object, "metadata.annotations").iter().any(is_filled) || object["spec"]["type"] == "ExternalName"
+}
+
+/// Whether it is an Ingress or Gateway that does not ask cert-manager for its certificates.
+fn only_names_certificates(member: &Member) -> bool {
+    let asks = |mark: &String| mark.contains("cert-manager.io/") || mark == "kubernetes.io/tls-acme";
+    ["Ingress", "Gateway"].contains(&&*member.key.kind)
+        && !names_at(member.value(), "metadata.annotations").iter().any(asks)
 }
 
 /// The values at `path`, or the keys of the mappings there.

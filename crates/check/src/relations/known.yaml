@@ -61,13 +61,28 @@ references:
 
   - {from: [Certificate.cert-manager.io], at: [spec.issuerRef], to: Issuer}
   - {from: [Ingress, Gateway.gateway.networking.k8s.io], at: ['metadata.annotations.cert-manager\.io/cluster-issuer'], to: ClusterIssuer}
+  - from: [Ingress, Gateway.gateway.networking.k8s.io]
+    at: ['metadata.annotations.cert-manager\.io/issuer']
+    to: Issuer
+    unless: ['metadata.annotations.cert-manager\.io/issuer-kind']
+  - {from: [ReplicationSource.volsync.backube], at: [spec.sourcePVC], to: PersistentVolumeClaim}
   - {from: [ExternalSecret.external-secrets.io], at: [spec.secretStoreRef], to: SecretStore}
   - {from: [PushSecret.external-secrets.io], at: ["spec.secretStoreRefs[]"], to: SecretStore}
 
   - {from: [Kustomization.kustomize.toolkit.fluxcd.io], at: ["spec.healthChecks[]"], unless: [spec.wait, spec.kubeConfig]}
   - {from: [HelmRelease.helm.toolkit.fluxcd.io], at: [spec.storageNamespace], to: Namespace, unless: [spec.kubeConfig]}
 
+# These are often made by hand, or done without, so only a slip is reported.
+optional:
+  - {from: [Pod], at: ["imagePullSecrets[]"], to: Secret}
+  - {from: [Ingress], at: ["spec.tls[].secretName"], to: Secret}
+  - {from: [Gateway.gateway.networking.k8s.io], at: ["spec.listeners[].tls.certificateRefs[]"], to: Secret}
+  - {from: [RoleBinding, ClusterRoleBinding], at: ["subjects[]"]}
+  - {from: [Application.argoproj.io], at: [spec.project], to: AppProject}
+  - {from: [ApplicationSet.argoproj.io], at: [spec.template.spec.project], to: AppProject}
+
 creates:
+  - {from: [ReplicationSource.volsync.backube, ReplicationDestination.volsync.backube], kind: "*", names: ["volsync-*"]}
   - {from: [StatefulSet], kind: PersistentVolumeClaim, names: ["{spec.volumeClaimTemplates[].metadata.name}-{metadata.name}-*"]}
   # A volume of any class may be made by hand, and a provisioner names its own.
   - {from: [PersistentVolume], kind: StorageClass, names: ["{spec.storageClassName}"]}

@@ -22,6 +22,7 @@ static KNOWN: LazyLock<Relations> = LazyLock::new(|| {
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Relations {
     references: Vec<ObjectReference>,
+    optional: Vec<ObjectReference>,
     creates: Vec<Creation>,
 }
 
@@ -39,6 +40,8 @@ pub(crate) struct Link<'r> {
     pub path: Vec<Segment>,
     pub parts: Vec<Part<'r>>,
     pub is_of_pod: bool,
+    /// Whether its user may work without the target, so that only a slip tells of a mistake.
+    pub is_optional: bool,
     /// Whether nothing tells if the target's kind has a namespace.
     pub is_anywhere: bool,
 }
@@ -63,7 +66,8 @@ impl Relations {
         let object = member.value();
         let pod = kinds::pod(object).map(|(path, pod)| (below(&path, "spec"), &pod["spec"]));
         let mut links = Vec::new();
-        for reference in &self.references {
+        let required = self.references.iter().map(|reference| (reference, false));
+        for (reference, is_optional) in required.chain(self.optional.iter().map(|reference| (reference, true))) {
             let is_of_pod = reference.from.iter().any(|kind| kind == "Pod");
             let start = if is_of_pod {
                 pod.clone()
@@ -75,7 +79,7 @@ impl Relations {
             let Some((start, root)) = start.filter(|_| !is_off()) else { continue };
             for (path, field) in reference.at.iter().flat_map(|path| select(root, path)) {
                 let found = link(revision, member, reference, [&start[..], &path].concat(), field);
-                links.extend(found.map(|link| Link { is_of_pod, ..link }));
+                links.extend(found.map(|link| Link { is_of_pod, is_optional, ..link }));
             }
         }
         links
@@ -83,7 +87,8 @@ impl Relations {
 
     /// Whether `key` is of a custom kind that may lead to objects which are not told here.
     pub fn is_open(&self, key: &ObjectRef) -> bool {
-        const INERT: [&str; 8] = ["Monitor", "Rule", "Policy", "Route", "Dashboard", "Middleware", "Store", "Issuer"];
+        const INERT: [&str; 8] =
+            ["Monitor", "Rule", "Policy", "Route", "Dashboard", "Middleware", "SecretStore", "Issuer"];
         let mut known = self.references.iter().map(|one| &one.from).chain(self.creates.iter().map(|one| &one.from));
         !kinds::is_built_in(&key.group)
             && kinds::controller_of(key).is_none()
@@ -121,6 +126,7 @@ fn link<'r>(
         path: if field.is_object() { below(&path, key) } else { path },
         parts,
         is_of_pod: false,
+        is_optional: false,
     })
 }
 

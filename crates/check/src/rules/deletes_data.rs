@@ -101,7 +101,10 @@ fn unknown(change: &Change) -> impl Iterator<Item = Finding> {
 
 fn place_of_gone(change: &Change, old: &Member) -> Location {
     // A new object of the same kind is most likely the old one under another name.
-    let is_renamed = |new: &&Member| new.key.kind == old.key.kind && change.base.holders(&new.key).is_empty();
+    let is_renamed = |new: &&Member| {
+        let is_alike = new.key.namespace == old.key.namespace || new.key.name == old.key.name;
+        new.key.kind == old.key.kind && is_alike && change.base.holders(&new.key).is_empty()
+    };
     if let Some(new) = change.head.members(&old.unit.id).iter().find(is_renamed) {
         return new.object.locate(&path!["metadata", "name"]);
     }

@@ -90,12 +90,27 @@ impl Judge<'_> {
         if self.base.dangling.contains(&(link.target.clone(), None)) || self.comes_with_the_cluster(&link.target) {
             return None;
         }
-        let finding = if self.base.holdings.find(link).is_empty() {
-            self.of_new(user, link)
-        } else {
-            self.of_removed(user, link)
+        if self.base.holdings.find(link).is_empty() {
+            return self.of_new(user, link).map(|finding| user.blame(finding, &link.path));
+        }
+        let finding = self.of_removed(user, link).filter(|_| !self.may_be_created(user, &link.target, Doubt::Moved))?;
+        self.of_misnamed(user, &link.target).or((!link.is_optional).then(|| user.blame(finding, &link.path)))
+    }
+
+    /// Where the slip is in the name of the object, and not in the reference to it.
+    fn of_misnamed(&self, user: &Member, target: &ObjectRef) -> Option<Finding> {
+        let is_slipped = |key: &&ObjectRef| {
+            is_beside(key, target) && is_slip(&key.name, &target.name) && self.base.holdings.holder(key).is_none()
         };
-        finding.filter(|_| !self.may_be_created(user, &link.target)).map(|finding| user.blame(finding, &link.path))
+        let new = self.head.holdings.keys().find(is_slipped)?;
+        let (holder, mut at) = (self.head.holdings.holder(new)?, None);
+        walk(holder.value(), &mut |path, value| {
+            if *value == *new.name && (at.is_none() || path.last() == Some(&"name".into())) {
+                at = Some(path.to_vec());
+            }
+        });
+        let message = format!("this change renames {target} to `{}`, and {} names it as before", new.name, user.key);
+        Some(holder.blame(Finding::error(RULE.name, message).hint("correct the name, or the references to it"), &at?))
     }
 
     fn of_removed(&self, user: &Member, link: &Link) -> Option<Finding> {
@@ -146,17 +161,26 @@ impl Judge<'_> {
             Some(_) => target.kind == "Secret" && of_kind.next().is_none(),
             None => target.kind != "Namespace" && of_kind.next().is_none(),
         };
-        if self.change.may_bring(target, if meant.is_some() { Doubt::Slip } else { Doubt::None })
-            || (is_foreign && meant.is_none())
+        // Operators register CRDs of their own.
+        let only_slips = is_foreign || link.is_optional || target.kind == "CustomResourceDefinition";
+        let doubt = if meant.is_some() { Doubt::Slip } else { Doubt::None };
+        if self.change.may_bring(target, doubt)
+            || (only_slips && meant.is_none())
             || !user.is_users(&link.path, &target.name)
+            || self.may_be_created(user, target, doubt)
         {
             return None;
         }
         // Where the repository has others of its kind, it would have this one too.
         let has_others = self.head.holdings.keys().any(|key| is_beside(key, target) && key.namespace.is_some());
-        let is_sure = meant.is_some()
-            || kinds::is_instruction(user.value())
-            || (has_others && !OFTEN_BY_HAND.contains(&target.kind.as_str()));
+        let is_expected =
+            kinds::is_instruction(user.value()) || (has_others && !OFTEN_BY_HAND.contains(&target.kind.as_str()));
+        let is_operators = |other: &Member| {
+            target.namespace.is_some()
+                && other.key.namespace == target.namespace
+                && self.change.relations.is_open(&other.key)
+        };
+        let is_sure = meant.is_some() || (is_expected && !self.change.head.all().any(is_operators));
         let within = |key: &ObjectRef| key.namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
         let message = format!(
             "{} names {target}{}, which no unit declares and no operator is known to create",
@@ -216,7 +240,7 @@ impl Judge<'_> {
     }
 
     /// Whether an operator that is not known here, or a pod's command, may create `target`.
-    fn may_be_created(&self, user: &Member, target: &ObjectRef) -> bool {
+    fn may_be_created(&self, user: &Member, target: &ObjectRef, doubt: Doubt) -> bool {
         let name = target.name.as_str();
         // AWS's load balancers take a backend for an action that an annotation describes.
         let is_action = user.value()["metadata"]["annotations"]
@@ -240,11 +264,17 @@ impl Judge<'_> {
                     names_it |= value.as_str().is_some_and(|text| has_word(text, name)) && counts();
                 });
             }
-            let is_named_after = name.contains(&other.key.name) || name.starts_with(&other.key.kind.to_lowercase());
+            let is_named_after = doubt != Doubt::Slip
+                && (name.contains(&other.key.name)
+                    || name.starts_with(&other.key.kind.to_lowercase())
+                    || other.key.group.split('.').rev().skip(1).any(|maker| name.split('-').next() == Some(maker)));
             (names_it && other.key != user.key && reaches())
                 || (is_open && is_named_after && (is_near || target.namespace.is_none()))
         };
-        is_action || self.change.head.all().any(creates)
+        // What has left its object to the repository so far does not create it now.
+        let mut others =
+            self.change.head.all().filter(|other| doubt != Doubt::Moved || !self.change.base.has_same(other));
+        is_action || others.any(creates)
     }
 }
 

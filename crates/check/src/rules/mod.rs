@@ -3,6 +3,7 @@
 mod applied_too_late;
 pub(crate) mod deletes_data;
 mod forbidden;
+mod ignored_application_differences;
 pub(crate) mod missing_reference;
 mod not_reconciled;
 mod release_reinstalled;
@@ -46,5 +47,5 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
 
 /// What the files alone show to be wrong with `change`.
 pub(crate) fn examine(change: &Change) -> Vec<Finding> {
-    OF_FILES.iter().flat_map(|rule| (rule.find)(change)).collect()
+    OF_FILES.iter().flat_map(|rule| (rule.find)(change)).chain(ignored_application_differences::find(change)).collect()
 }

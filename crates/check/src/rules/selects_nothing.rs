@@ -95,7 +95,10 @@ fn without_pods(
                 .iter()
                 .any(|text| text.contains(&key.name) || text.contains(&key.kind.to_lowercase()))
         };
-        is_custom && selector(service).any(hints_at)
+        // A label that the Service's own pods have says nothing of an operator.
+        let is_others =
+            |(label, value): &(&String, &Value)| had.iter().all(|(_, pod)| pod["metadata"]["labels"][label] != **value);
+        is_custom && selector(service).filter(is_others).any(hints_at)
     };
     let doubt = if is_slipped {
         Doubt::Slip

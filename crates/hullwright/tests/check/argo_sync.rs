@@ -39,7 +39,10 @@ fn a_project_forbids_kinds_namespaces_and_sources() {
     let forbidden =
         |report: Report| Vec::from_iter(report.found().into_iter().filter(|one| one.starts_with("forbidden")));
     let expected = ["forbidden ClusterRole/reader", "forbidden ConfigMap/far", "forbidden LimitRange/small"];
-    assert_eq!(forbidden(check(&lab, 1)), expected);
+    let report = check(&lab, 1);
+    let far = report.list("findings").iter().find(|one| one["object"] == "ConfigMap/far");
+    assert_eq!(place(far.unwrap()), "far/notes.yaml:6");
+    assert_eq!(forbidden(report), expected);
 
     // The Application itself stays as it is.
     let lab = Lab::new();
@@ -121,4 +124,38 @@ fn a_hook_a_wave_or_a_custom_resource_comes_before_what_it_needs() {
         ["applied-too-late Deployment/early", "applied-too-late Job/stuck", "applied-too-late Queue/refused"];
     assert_eq!(report.found(), expected);
     assert!(report.list("findings").iter().any(|one| text(&one["message"]).contains("without ServiceAccount/new")));
+}
+
+#[test]
+fn only_a_change_of_what_an_application_set_ignores_is_not_checked() {
+    let set = |name: &str, ignored: &str| {
+        let spec = format!(
+            "  namespace: argocd\nspec:
+  ignoreApplicationDifferences: [{ignored}]
+  generators: [{{list: {{elements: [{{name: {name}}}]}}}}]
+  template:
+    metadata: {{name: '{{{{name}}}}'}}
+    spec:
+      project: default
+      destination: {{server: https://kubernetes.default.svc, namespace: default}}
+      source: {{repoURL: '{REPOSITORY}', path: {name}}}
+      syncPolicy: {{automated: {{selfHeal: true}}}}"
+        );
+        object("argoproj.io/v1alpha1", "ApplicationSet", name, &spec)
+    };
+    let sets = [
+        ("by-pointer", "{jsonPointers: [/spec/syncPolicy]}"),
+        ("by-jq", "{jqPathExpressions: [.spec.syncPolicy.automated]}"),
+        ("other-name", "{name: other, jsonPointers: [/spec/syncPolicy]}"),
+        ("other-field", "{jsonPointers: [/spec/source/targetRevision]}"),
+    ];
+    let (lab, all) = (Lab::new(), sets.map(|(name, ignored)| set(name, ignored)).concat());
+    lab.before("root/sets.yaml", &all).after("root/sets.yaml", &all.replace("selfHeal: true", "selfHeal: false"));
+    for (name, _) in sets {
+        lab.both(&format!("{name}/notes.yaml"), &config_map(name, ""));
+    }
+    lab.after("other-field/bad.yaml", &config_map("Bad", ""));
+    let expected =
+        ["change-not-checked Application/by-jq", "change-not-checked Application/by-pointer", "refused ConfigMap/Bad"];
+    assert_eq!(check(&lab, 1).found(), expected);
 }

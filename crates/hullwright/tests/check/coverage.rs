@@ -22,7 +22,7 @@ fn another_kubernetes_version_bears_on_every_unit() {
 }
 
 mod pure {
-    use crate::lab::{Lab, Report, config_map, object, place, text};
+    use crate::lab::{Lab, Report, config_map, kustomization, object, place, text};
     use crate::support::Run;
 
     const FAR: &str = "https://charts.example.com";
@@ -135,6 +135,11 @@ workloads:
         check().exits(0).says("the submodule `vendor` at 111111111111 is not checked out");
         git(&lab, &point("2"));
         check().exits(1).says("error[change-not-checked]");
+
+        // Nor does it stop the search for entry points.
+        fs_err::remove_file(lab.files.path("after/hullwright.yaml")).unwrap();
+        lab.after("cluster/app.yaml", &kustomization("app", "")).after("app/a.yaml", &config_map("found", ""));
+        lab.run(&["-C", "after", "render"]).exits(0).says("name: found");
     }
 
     #[test]

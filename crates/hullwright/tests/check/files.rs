@@ -29,6 +29,32 @@ mod pure {
     }
 
     #[test]
+    fn so_is_one_in_a_base_or_in_a_folder_that_is_called_like_its_namespace() {
+        let lab = Lab::flux();
+        let note = |name| config_map(name, "  namespace: default");
+        lab.both("app/kustomization.yaml", "namespace: shop\nresources: [../base/one, shop/one.yaml]\n");
+        lab.both("app/shop/one.yaml", &note("own")).after("app/shop/new.yaml", &note("new"));
+        lab.both("base/one/kustomization.yaml", "resources: [one.yaml]").both("base/one/one.yaml", &note("one"));
+        lab.after("base/one/more.yaml", &note("more")).after("base/by-hand/hand.yaml", &note("hand"));
+        lab.after("base/two/kustomization.yaml", "resources: [two.yaml]").after("base/two/two.yaml", &note("two"));
+        assert_eq!(lab.check(0).found(), ["more", "new", "two"].map(|name| format!("not-deployed ConfigMap/{name}")));
+    }
+
+    #[test]
+    fn a_files_name_and_its_values_tell_whether_it_is_secret() {
+        let lab = Lab::flux();
+        lab.both("app/one.yaml", &config_map("one", "  namespace: default"));
+        lab.both(".sops.yaml", "creation_rules: [{path_regex: 'keys/.*'}, {age: key}]");
+        lab.after("keys/a.example.yaml", &secret("example", "word")).after("other/a.yaml", &secret("meant", "word"));
+        let filled = ["$PIN", "ref+vault://a#b", "vault:a#b"].map(|value| secret("filled", value)).concat();
+        let of_argo = "  labels: {argocd.argoproj.io/secret-type: repository}\nstringData: {type: helm, url: a}";
+        lab.after("keys/filled.yaml", &(filled + &object("v1", "Secret", "charts", of_argo)));
+        lab.after("other/a.sops.yaml", &secret("named", "word")).after("other/db.sops.env", "PIN=b4n4n4\n");
+        assert_eq!(lab.check(1).found(), ["unencrypted-secret", "unencrypted-secret Secret/named"]);
+        assert!(!lab.check_with(&[]).exits(1).says("other/db.sops.env has `PIN`").stdout.contains("b4n4n4"));
+    }
+
+    #[test]
     fn a_secret_in_the_clear_fails_where_sops_should_have_encrypted_it() {
         let lab = Lab::flux();
         lab.both("app/one.yaml", &config_map("one", "  namespace: default"));

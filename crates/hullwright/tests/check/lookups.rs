@@ -36,6 +36,7 @@ fn new_images_and_published_crds_are_looked_up_once() {
     let lab = Lab::project("workloads: {home: {flux: cluster, fluxVersion: '2.7'}}\ncheck: {architectures: [arm64]}");
     let (registry, refusing, github) =
         (Registry::start(None), FileServer::start(Some("never")), FileServer::start(None));
+    let proxy = FileServer::start(None);
     push(&lab, &registry);
     let runs =
         |name: &str, image: &str, pod: &str| deployment(name, "  namespace: default", pod).replace("app:1", image);
@@ -48,6 +49,7 @@ fn new_images_and_published_crds_are_looked_up_once() {
         runs("arch", &format!("{own}/shop:1"), "nodeSelector: {kubernetes.io/arch: amd64}"),
         runs("name", "Shop:1", ""),
         runs("closed", &format!("{closed}/shop:1"), ""),
+        runs("proxied", &format!("{}/shop:1", proxy.url.trim_start_matches("http://")), ""),
         queue("large", 10).replace("\nspec", "\n  namespace: default\nspec"),
         object("other.example/v1", "Thing", "uninstalled", "  namespace: default"),
     ];
@@ -93,6 +95,7 @@ fn new_images_and_published_crds_are_looked_up_once() {
         .collect();
     assert_eq!(warned, ["Queue/large"], "the catalogue's version may not be the cluster's");
     assert!(report.unchecked("Deployment/closed").contains("whether the image"));
+    assert!(report.unchecked("Deployment/proxied").ends_with("is no registry"));
     assert_eq!(refusing.asked("/old/"), [""; 0]);
 
     let asked = github.requests();

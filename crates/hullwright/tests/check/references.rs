@@ -3,7 +3,7 @@
 use model::json::Fields;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Report, kustomization, place, text, unrendered_release};
+use crate::lab::{Lab, Report, claim, deployment, kustomization, object, place, text, unrendered_release};
 
 const PROJECT: &str = "workloads: {home: {flux: cluster}}
 check:
@@ -36,7 +36,7 @@ fn a_name_that_points_at_nothing_is_found_and_its_twin_is_silent() {
     let cases = yaml::parse_one(include_str!("references.yaml")).unwrap().to_json();
     let lab = Lab::project(PROJECT);
     lab.both("cluster/app.yaml", &kustomization("app", "")).both("app/remote.yaml", &unrendered_release("unseen"));
-    lab.change("cluster/app.yaml", "prune: true", "prune: true, healthChecks: [{kind: Deployment, apiVersion: apps/v1, name: wbe, namespace: claim-missing}, {kind: Deployment, apiVersion: apps/v1, name: web, namespace: port-renamed}, {kind: Deployment, apiVersion: apps/v1, name: wbe, namespace: unseen}]");
+    lab.change("cluster/app.yaml", "prune: true", "prune: true, healthChecks: [{kind: Deployment, apiVersion: apps/v1, name: wbe, namespace: claim-missing}, {kind: Deployment, apiVersion: apps/v1, name: web, namespace: port-renamed}, {kind: Deployment, apiVersion: apps/v1, name: wbe, namespace: unseen}, {kind: CustomResourceDefinition, name: pools.lab.example}]");
     for (name, case) in cases.entries() {
         for side in ["before", "after"] {
             let objects: String =
@@ -66,4 +66,46 @@ fn said(report: &Report, namespace: &str) -> String {
         .iter()
         .filter(|one| one["namespace"] == namespace && rules.contains(&text(&one["rule"])));
     own.map(|one| ["severity", "rule", "object"].map(|key| text(&one[key])).join(" ")).collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn an_applications_inline_values_and_project_are_the_users_and_argo_cds_chart_excuses_nothing() {
+    let application = |name: &str, namespace: &str, project: &str, source: &str| {
+        let destination = format!("{{server: https://kubernetes.default.svc, namespace: {namespace}}}");
+        let spec =
+            format!("  namespace: argocd\nspec: {{project: {project}, destination: {destination}, source: {source}}}");
+        object("argoproj.io/v1alpha1", "Application", name, &spec)
+    };
+    let own = |rest: &str| format!("{{repoURL: 'https://git.example.com/lab.git', {rest}}}");
+    let mounts = "volumes: [{name: a, persistentVolumeClaim: {claimName: '{{ tpl .Values.claim . }}'}}]";
+    let lab = Lab::new();
+    lab.chart("chart", &deployment("'{{ .Release.Name }}'", "", mounts));
+    lab.both("data/all.yaml", &(claim("data") + &claim("two-files")));
+    let old = object("argoproj.io/v1alpha1", "AppProject", "homelab", "  namespace: argocd")
+        + &application(
+            "argocd",
+            "argocd",
+            "default",
+            "{repoURL: 'https://charts.invalid', chart: argo-cd, targetRevision: 1.0.0}",
+        )
+        + &application("old", "default", "default", &own("path: chart, helm: {valuesObject: {claim: data}}"))
+        + &application("data", "default", "default", &own("path: data"));
+    let new = application("one", "default", "homelba", &own("path: chart, helm: {valuesObject: {claim: media}}"))
+        + &application(
+            "two",
+            "default",
+            "default",
+            &own("path: chart, helm: {values: 'claim: \"{{ .Release.Name }}-flies\"'}"),
+        );
+    lab.change("chart/Chart.yaml", "1.0.0", "1.1.0");
+    lab.before("root/apps.yaml", &old).after("root/apps.yaml", &(old + &new));
+    let run =
+        lab.check_with(&["--format", "json", "--repository", "https://git.example.com/lab.git", "--entry", "root"]);
+    let report = Report(run.exits(1).json());
+    assert!(report.0["highlights"].to_string().contains("chart 1.0.0 → 1.1.0"));
+    assert_eq!(said(&report, "argocd"), "error missing-reference Application/one");
+    assert_eq!(
+        said(&report, "default"),
+        "error missing-reference Deployment/two, error missing-reference Deployment/one"
+    );
 }

@@ -17,6 +17,37 @@ secret-deleted:
   before: [[v1, Secret, login, {}]]
   both: [[pod, web, *login]]
   found: warning deletes-what-is-used Deployment/web
+secret-misnamed:
+  both: [[pod, web, *login]]
+  before: [[external-secrets.io/v1, ExternalSecret, store, {spec: {target: {name: login}}}]]
+  after: [[external-secrets.io/v1, ExternalSecret, store, {spec: {target: {name: lgoin}}}]]
+  found: error missing-reference ExternalSecret/store
+secret-misspelt-beside-an-operator:
+  both: [[v1, Secret, web-login, {}], [lab.example/v1, Backup, web, {}]]
+  after: [[pod, web, {volumes: [{name: a, secret: {secretName: web-lgoin}}]}]]
+  found: error missing-reference Deployment/web
+secret-deleted-beside-an-operator:
+  before: [[v1, Secret, login, {}]]
+  both: [[pod, web, *login], [lab.example/v1, Backup, login, {}]]
+  found: warning deletes-what-is-used Deployment/web
+secret-left-to-an-operator:
+  before: [[v1, Secret, login, {}]]
+  both: [[pod, web, *login]]
+  after: [[lab.example/v1, Vault, login, {}]]
+pull-secret-misspelt:
+  both: [[v1, Secret, login, {}]]
+  after: [[pod, web, {imagePullSecrets: [{name: lgoin}]}], [pod, other, {imagePullSecrets: [{name: by-hand}]}]]
+  found: error missing-reference Deployment/web
+certificate-misspelt:
+  both: [[v1, Secret, wildcard, {}]]
+  after:
+    - [networking.k8s.io/v1, Ingress, web, {spec: {tls: [{secretName: wildcrad}]}}]
+    - [networking.k8s.io/v1, Ingress, asks, {metadata: {annotations: {kubernetes.io/tls-acme: "true"}}, spec: {tls: [{secretName: wildcards}]}}]
+  found: error missing-reference Ingress/web
+subject-misspelt:
+  both: [[v1, ServiceAccount, backup, {}]]
+  after: [[rbac.authorization.k8s.io/v1, RoleBinding, web, {roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: ServiceAccount, name: bakcup}, {kind: User, name: backups}]}]]
+  found: error missing-reference RoleBinding/web
 secret-of-a-certificate:
   after: [[pod, web, *login], [cert-manager.io/v1, Certificate, web, {spec: {secretName: login}}]]
 secret-of-a-database:
@@ -46,6 +77,8 @@ key-not-in-the-template:
   found: warning missing-reference Deployment/web
 key-that-only-the-store-knows:
   after: [[pod, web, *word], [external-secrets.io/v1, ExternalSecret, login, {spec: {dataFrom: [{}], data: [{secretKey: phrase}]}}]]
+key-that-is-generated:
+  after: [[pod, web, *word], [v1, Secret, login, {metadata: {annotations: {secret-generator.v1.mittwald.de/autogenerate: word}}, stringData: {user: a}}]]
 
 claim-missing:
   both: [[v1, PersistentVolumeClaim, data, {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]]
@@ -80,6 +113,16 @@ backend-port:
   both: [&web [pod, web, {containers: [{name: main, image: "app:1", ports: [{name: http, containerPort: 80}]}]}], &service [v1, Service, web, {spec: {selector: {app: web}, ports: [{port: 80, targetPort: http}]}}]]
   after: [[networking.k8s.io/v1, Ingress, web, {spec: {defaultBackend: {service: {name: web, port: {number: 8080}}}}}]]
   found: error missing-reference Ingress/web
+backend-outside:
+  after:
+    - [v1, Service, nas, {spec: {type: ExternalName, externalName: nas.example, ports: [{port: 80}]}}]
+    - [networking.k8s.io/v1, Ingress, web, {spec: {defaultBackend: {service: {name: nas, port: {number: 8080}}}}}]
+backend-of-an-operator:
+  both: [*web, *service, [ceph.rook.io/v1, CephObjectStore, objects, {}]]
+  after:
+    - [networking.k8s.io/v1, Ingress, store, {spec: {defaultBackend: {service: {name: rook-ceph-mgr, port: {number: 80}}}}}]
+    - [networking.k8s.io/v1, Ingress, other, {spec: {defaultBackend: {service: {name: dashboard, port: {number: 80}}}}}]
+  found: warning missing-reference Ingress/other
 listener:
   both: [[gateway.networking.k8s.io/v1, Gateway, edge, {spec: {listeners: [{name: https}]}}]]
   after: [[gateway.networking.k8s.io/v1, HTTPRoute, web, {spec: {parentRefs: [{name: edge, sectionName: http}]}}]]

@@ -1,6 +1,6 @@
 //! No value of a Secret reaches a report, and no random value a diff.
 
-use crate::lab::{Lab, config_map, object, text};
+use crate::lab::{Lab, config_map, kustomization, object, text};
 use crate::support::Run;
 
 #[test]
@@ -52,5 +52,27 @@ fn a_secret_in_the_wrong_field_stays_out_of_the_diff() {
     lab.before("app/all.yaml", &all(["", "", ""]));
     lab.after("app/all.yaml", &all(["stringdata: {key: planted-one}", "  stringData: {key: planted-two}", copy]));
     let run = lab.check_with(&["--format", "markdown"]).exits(1).says("+stringdata:").says("last-applied");
+    assert!(!run.stdout.contains("planted-"), "{}", run.stdout);
+}
+
+#[test]
+fn what_other_units_take_from_a_secret_stays_out_of_the_diff() {
+    let lab = Lab::new();
+    let secret =
+        |name: &str, data: &str| object("v1", "Secret", name, &format!("  namespace: flux-system\nstringData: {data}"));
+    let secrets = secret("variables", "{PIN: planted-one}") + &secret("values", "{values.yaml: 'word: planted-two'}");
+    let from = "postBuild: {substituteFrom: [{kind: Secret, name: variables}]}";
+    lab.both("cluster/app.yaml", &(kustomization("app", from) + &secrets)).before("app/README.md", "");
+    let kept = object("v1", "Secret", "kept", "stringData: {key: {{ .Values.key }} }");
+    lab.chart("chart", &(config_map("charted", "data: {word: {{ .Values.word }} }") + &kept));
+    let release = "  namespace: flux-system
+spec:
+  interval: 1h
+  chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: flux-system}}}
+  valuesFrom: [{kind: Secret, name: values}]
+  values: {key: planted-three}";
+    let substituted = config_map("substituted", "  namespace: default\ndata: {pin: '${PIN}'}");
+    lab.after("app/all.yaml", &(object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", release) + &substituted));
+    let run = lab.check_with(&[]).exits(0).says("pin: ").says("word: ").says("key: ");
     assert!(!run.stdout.contains("planted-"), "{}", run.stdout);
 }

@@ -59,3 +59,15 @@ fn the_roots_of_one_folder_stay_one_cluster() {
     let clusters: Vec<_> = roots.map(|unit| unit["cluster"].as_str().unwrap()).collect();
     assert_eq!(clusters, ["new/k8s", "new/k8s", "new/k8s", "old", "old", "default"]);
 }
+
+#[test]
+fn a_root_that_lies_beside_argo_cds_own_files_is_the_only_one() {
+    let repo = Repo::new();
+    let of = |name: &str, path: &str| application(name, &format!("source: {{{HERE}, path: {path}}}"));
+    repo.write("argocd/root.yaml", of("root", "argocd/apps"))
+        .write("argocd/apps/kustomization.yaml", "resources: [argocd.yaml]")
+        .write("argocd/apps/argocd.yaml", of("argocd", "argocd"))
+        .write("argocd/kustomization.yaml", "resources: [a.yaml]")
+        .write("argocd/a.yaml", config_map("a", "k: v"));
+    assert_eq!(entry_points(repo.render(&["--offline"]).finds(&[])), ["argocd-root"]);
+}

@@ -88,3 +88,14 @@ fn traces_a_release_to_the_file_behind_its_generated_values() {
     assert_eq!(place(&units, "/web", &path!["spec", "replicas"]), "cluster/values.yaml:2");
     assert_eq!(place(&units, "/web", &in_container(&path!["image"])), "cluster/a.yaml:10");
 }
+
+#[test]
+fn a_kustomization_file_of_another_type_is_named_at_that_line() {
+    let repo = Repo::with("app: {path: app}");
+    repo.write("app/kustomization.yaml", "resources: [../base]").write("base/a.yaml", config_map("a", "k: v"));
+    for (version, kind, line) in [("v1beta1", "Kustomizaton", 3), ("v1", "Kustomization", 2)] {
+        let head = format!("apiVersion: kustomize.config.k8s.io/{version}\nkind: {kind}");
+        repo.write("base/kustomization.yaml", format!("resources: [a.yaml]\n{head}"));
+        repo.render(&["--offline"]).finds(&[&format!("error kustomize-build base/kustomization.yaml:{line}")]);
+    }
+}

@@ -17,6 +17,8 @@ pub struct ControllerSettings {
     pub health_checks: Option<Vec<(String, String)>>,
     /// Argo CD's `ignoreDifferences`, and Flux's `driftDetection.ignore`.
     pub ignored: Vec<IgnoredFields>,
+    /// The fields of an Application that its ApplicationSet sets only once, as JSON pointers.
+    pub ignored_by_generator: Vec<String>,
     /// An Application's `syncOptions`.
     pub sync_options: SyncOptions,
     /// The names of the Secrets in `valuesFrom` and `substituteFrom`.

@@ -17,12 +17,20 @@ pub(crate) struct Declared {
     pub object: Object,
     /// The id of the unit that holds it.
     pub parent: UnitId,
-    /// The id and the marks of the ApplicationSet that made it.
-    pub generator: Option<(UnitId, KeepMarks)>,
+    /// The ApplicationSet that made it.
+    pub generator: Option<Generator>,
     /// How many units lie above it.
     pub depth: usize,
     /// Whether a decrypted value is in it.
     pub has_secrets: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Generator {
+    pub id: UnitId,
+    pub marks: KeepMarks,
+    /// The fields of the Application that it does not update.
+    pub ignored: Vec<String>,
 }
 
 impl Declared {
@@ -37,12 +45,14 @@ impl Declared {
     /// Its unit, with the defaults of all kinds.
     pub fn unit(&self, applier: Applier) -> Unit {
         let mut pruning = settings::pruning(self.kind, &self.object.value);
-        if let Some((id, marks)) = &self.generator {
+        let mut settings = settings::settings(self.kind, &self.object.value);
+        if let Some(Generator { id, marks, ignored }) = &self.generator {
+            settings.ignored_by_generator = ignored.clone();
             (pruning.removal.generator, pruning.removal.marks) = (Some(id.clone()), *marks);
         }
         Unit {
             pruning,
-            settings: settings::settings(self.kind, &self.object.value),
+            settings,
             parent: Some(self.parent.clone()),
             declaration: Some(self.object.clone()),
             ..Unit::new(self.id(), self.object.locate(&path!["metadata", "name"]), applier)

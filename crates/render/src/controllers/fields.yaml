@@ -249,7 +249,7 @@ argoproj.io:
     templatePatch:
     syncPolicy: {applicationsSync, preserveResourcesOnDeletion: flag}
     preservedFields: {labels: [text], annotations: [text]}
-    ignoreApplicationDifferences: unchecked
+    ignoreApplicationDifferences: [{name, jsonPointers: [text], jqPathExpressions: [text]}]
     strategy: {type, deletionOrder, rollingSync: {steps: [{matchExpressions: *expressions, maxUpdate: any}]}}
   AppProject:
     description:

@@ -14,7 +14,7 @@ pub(crate) mod settings;
 mod switches;
 
 pub(crate) use context::Context;
-pub(crate) use declared::Declared;
+pub(crate) use declared::{Declared, Generator};
 pub(crate) use flux_version::FluxVersion;
 pub(crate) use index::{Index, Indexed};
 pub(crate) use kind::Kind;

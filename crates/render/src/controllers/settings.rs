@@ -30,6 +30,7 @@ pub(crate) fn settings(kind: Kind, declaration: &Value) -> ControllerSettings {
         helm,
         health_checks,
         ignored: of_argo.chain(of_flux).collect(),
+        ignored_by_generator: Vec::new(),
         sync_options: SyncOptions(spec.items_at("/syncPolicy/syncOptions").iter().filter_map(Fields::scalar).collect()),
         value_secrets: value_secrets(spec).map(str::to_owned).collect(),
         lacks_namespace: match kind {

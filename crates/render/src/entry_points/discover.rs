@@ -70,11 +70,19 @@ fn search(project: &Project) -> Outcome<Vec<EntryPoint>> {
     let is_top = |target: &Path| project.root.starts_with(target);
     let surely = leading(&|_, target| !is_top(target));
     let led_to_by = leading(&|position, target| !is_top(target) || surely[position].iter().all(|&by| by == position));
+    let renders = |outer: usize, inner: usize| {
+        let takers =
+            scan.leading_to(&scan.candidates[inner].file, |parent| kustomize::file_in(&tree, parent).is_none());
+        scan.candidates[outer].targets.iter().any(|target| takers.contains(target.as_path()))
+    };
     let has_flux_root = scan.candidates.iter().any(|one| one.kind == EntryKind::Flux && !one.only_releases);
     let mut found: BTreeSet<_> = scan.synced.iter().map(|folder| (EntryKind::Flux, folder.clone())).collect();
     let mut loose = BTreeMap::<_, Vec<&Path>>::new();
     for (position, candidate) in scan.candidates.iter().enumerate() {
-        let is_led_to = led_to_by[position].iter().any(|&other| !led_to_by[other].contains(&position));
+        // Of two that lead to each other, one may only lie in a folder whose kustomization file leaves it out.
+        let is_below = |other: usize| renders(other, position) && !renders(position, other);
+        let is_led_to =
+            led_to_by[position].iter().any(|&other| !led_to_by[other].contains(&position) || is_below(other));
         // Where Flux's own roots are known, whatever they do not reach is switched off.
         let is_unused = candidate.kind == EntryKind::Flux
             && (!scan.synced.is_empty() || (candidate.only_releases && has_flux_root));
@@ -138,6 +146,7 @@ impl Scan {
                 && !name.ends_with("node_modules")
                 && !is_template
                 && !path.is_symlink()
+                && tree.require_checked_out(&path).is_ok()
                 && (is_folder || has_extension(name, &["yaml", "yml"]) || name.ends_with("Kustomization"))
         };
         let files = match tree.files(start, is_wanted) {
@@ -205,19 +214,21 @@ impl Scan {
 
     /// The folders whose rendering may take in `file`: those that list it, however indirectly, and those above.
     fn holders<'a>(&'a self, file: &'a Path) -> BTreeSet<&'a Path> {
-        self.leading_to(file, true)
+        self.leading_to(file, |_| true)
     }
 
     /// The Kustomize folders that lead to `file`, and that no other one lists.
     fn tops<'a>(&'a self, file: &'a Path) -> Vec<&'a Path> {
-        self.leading_to(file, false).into_iter().filter(|folder| !self.listed_by.contains_key(*folder)).collect()
+        self.leading_to(file, |_| false).into_iter().filter(|folder| !self.listed_by.contains_key(*folder)).collect()
     }
 
-    fn leading_to<'a>(&'a self, file: &'a Path, with_parents: bool) -> BTreeSet<&'a Path> {
+    fn leading_to<'a>(&'a self, file: &'a Path, takes_children: impl Fn(&Path) -> bool) -> BTreeSet<&'a Path> {
         let (mut found, mut pending) = (BTreeSet::new(), vec![file]);
         while let Some(next) = pending.pop() {
             let listing = self.listed_by.get(next).into_iter().flatten().map(PathBuf::as_path);
-            pending.extend(listing.chain(next.parent().filter(|_| with_parents)).filter(|one| found.insert(*one)));
+            pending.extend(
+                listing.chain(next.parent().filter(|parent| takes_children(parent))).filter(|one| found.insert(*one)),
+            );
         }
         found
     }

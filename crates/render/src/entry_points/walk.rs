@@ -17,7 +17,7 @@ use yaml::path;
 
 use super::synced::Synced;
 use super::{Entry, misspelt, order};
-use crate::controllers::{Context, Declared, FluxVersion, Kind, Switches, argocd, fields, flux};
+use crate::controllers::{Context, Declared, FluxVersion, Generator, Kind, Switches, argocd, fields, flux};
 use crate::state::{Finished, InstalledApis, Renderer, UnitBuilder, in_parallel};
 use crate::{inputs, rule};
 
@@ -242,7 +242,8 @@ impl<'a> Walk<'a> {
         // A generator may have read a decrypted cluster Secret.
         applications.iter().for_each(|application| self.declare(application, holder, true, set.depth));
         for application in &mut self.pending[earlier..] {
-            application.generator = Some((set.id(), KeepMarks::of(&set.object.value)));
+            let ignored = argocd::ignored_by_set(set.spec(), &application.object.value);
+            application.generator = Some(Generator { id: set.id(), marks: KeepMarks::of(&set.object.value), ignored });
         }
         self.finished = all;
     }

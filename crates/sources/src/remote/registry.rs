@@ -98,6 +98,15 @@ impl Repository<'_> {
             .get(&format!("manifests/{reference}"))
             .await
             .map_err(|failure| Failure::unknown(failure.to_string()))?;
+        // A proxy in front of a registry has a 404 of its own.
+        let is_json =
+            answer.headers.get(CONTENT_TYPE).is_some_and(|media| media.as_bytes().starts_with(b"application/json"));
+        if answer.status == StatusCode::NOT_FOUND
+            && !is_json
+            && !answer.headers.contains_key("docker-distribution-api-version")
+        {
+            return Err(Failure::unknown(format!("what answers at {} is no registry", self.host)));
+        }
         let body = answer.body(self.url)?;
         serde_json::from_slice(&body).map_err(|_| Failure::unknown(format!("{} sends no manifest", self.url)))
     }
@@ -170,6 +179,9 @@ impl Repository<'_> {
         let Some(mut realm) = challenge.remove("realm").and_then(|realm| Url::parse(&realm).ok()) else {
             return Ok(login.map(Authorization::Basic));
         };
+        if self.base.scheme() == "https" && realm.scheme() != "https" && (login.is_some() || identity_token.is_some()) {
+            return Err(Failure::unknown(format!("{} asks for your login at an address without TLS", self.host)));
+        }
         let scope = challenge.remove("scope").unwrap_or_else(|| format!("repository:{}:pull", self.name));
         let mut asked = vec![("scope", scope.as_str())];
         asked.extend(challenge.get("service").map(|service| ("service", service.as_str())));

@@ -118,7 +118,8 @@ impl Project<'_> {
                 Some(false) => of_cluster_wide,
                 None => of_cluster_wide.and(of_namespaced),
             }?;
-            Some(Finding { object: Some(key.to_string()), ..self.forbids(what, setting).at(object.locate(&[])) })
+            let field = if setting == "destinations" { &path!["metadata", "namespace"][..] } else { &path!["kind"] };
+            Some(Finding { object: Some(key.to_string()), ..self.forbids(what, setting).at(object.locate(field)) })
         };
         unit.objects().iter().filter_map(refuse).collect()
     }

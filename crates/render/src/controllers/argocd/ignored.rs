@@ -1,4 +1,4 @@
-//! The differences that an Application, or `argocd-cm` for all of them, ignores.
+//! The differences that an ApplicationSet or an Application ignores, or `argocd-cm` for all of them.
 
 use engine::Finding;
 use model::IgnoredFields;
@@ -9,6 +9,20 @@ use super::jq;
 use crate::documents::Document;
 use crate::rule;
 use crate::state::Finished;
+
+/// The fields of `application` that the ApplicationSet with `spec` does not update. An expression that is not evaluated
+/// may mean any.
+pub(crate) fn ignored_by_set(spec: &Value, application: &Value) -> Vec<String> {
+    let is_meant = |rule: &&Value| rule["name"].text().is_none_or(|name| name == application.text_at("/metadata/name"));
+    let mut fields = Vec::new();
+    for rule in spec["ignoreApplicationDifferences"].items().iter().filter(is_meant) {
+        fields.extend(rule["jsonPointers"].items().iter().filter_map(Fields::scalar));
+        for expression in rule["jqPathExpressions"].items().iter().filter_map(Fields::text) {
+            fields.extend(jq::pointers(expression, &[application]).map_or(vec!["/spec".into()], |all| all.concat()));
+        }
+    }
+    fields
+}
 
 /// Adds the fields that the `jqPathExpressions` of `rule` select, as far as the unit's manifests have them.
 pub(super) fn add_selected(application: &mut Finished, rule: &Document) {

@@ -30,6 +30,7 @@ pub(crate) use clusters::Clusters;
 pub(crate) use config::{Config, is_newer, version};
 pub(crate) use directory::read_root;
 pub(crate) use generators::lists_clusters;
+pub(crate) use ignored::ignored_by_set;
 
 pub(crate) fn applier(kind: ApplierKind) -> Applier {
     Applier::forcing(kind, "argocd-controller")

@@ -122,7 +122,19 @@ impl Sources {
                 found
             })
         };
-        let location = repeated_key().or_else(patch).or_else(setting);
+        let mut overlays = self.overlays.iter().filter(|_| message.contains(" should be "));
+        let location = repeated_key().or_else(patch).or_else(setting).or_else(|| overlays.find_map(wrong_type));
         failure.at(location.unwrap_or_else(|| self.here()))
     }
+}
+
+/// The `kind` or `apiVersion` of a kustomization file that kustomize does not take.
+fn wrong_type(overlay: &Overlay) -> Option<Location> {
+    let file = &overlay.settings;
+    let version = match file.value["kind"].text() {
+        None | Some("Kustomization") => "kustomize.config.k8s.io/v1beta1",
+        Some("Component") => "kustomize.config.k8s.io/v1alpha1",
+        Some(_) => return Some(file.place.of(&path!["kind"])),
+    };
+    file.value["apiVersion"].text().filter(|own| *own != version).map(|_| file.place.of(&path!["apiVersion"]))
 }
