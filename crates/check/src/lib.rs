@@ -28,6 +28,7 @@ mod run;
 mod silence;
 mod undecided;
 mod unknowns;
+mod unserved;
 mod values;
 mod working_tree;
 
@@ -38,3 +39,4 @@ pub use report::{Highlight, ObjectDiff, Report, Status, Topic, Unchecked, UnitRe
 pub use run::{Request, check};
 pub use silence::Overrides;
 pub use undecided::Undecided;
+pub use unserved::unserved;

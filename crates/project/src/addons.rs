@@ -99,6 +99,19 @@ addon! {
 }
 
 addon! {
+    /// Gateway API and Ingress, served by Traefik.
+    Gateway "gateway" {
+        /// Whether to install Gateway API's CRDs. By default, true.
+        crds: Option<bool>,
+    }
+}
+
+addon! {
+    /// The resource metrics of pods and nodes, for autoscalers and `kubectl top`.
+    MetricsServer "metrics-server" {}
+}
+
+addon! {
     /// The Flux controllers, set to follow this repository.
     Flux "flux" {
         /// The workload whose `flux` folder the cluster follows.
@@ -218,6 +231,10 @@ pub struct Addons {
     #[serde(deserialize_with = "named")]
     pub proxmox_csi: Option<ProxmoxCsi>,
     #[serde(deserialize_with = "named")]
+    pub gateway: Option<Gateway>,
+    #[serde(deserialize_with = "named")]
+    pub metrics_server: Option<MetricsServer>,
+    #[serde(deserialize_with = "named")]
     pub flux: Option<Flux>,
     #[serde(deserialize_with = "named")]
     pub argocd: Option<ArgoCd>,
@@ -235,6 +252,8 @@ impl Addons {
             self.local_path.as_ref().map(LocalPath::common),
             self.metallb.as_ref().map(MetalLb::common),
             self.proxmox_csi.as_ref().map(ProxmoxCsi::common),
+            self.gateway.as_ref().map(Gateway::common),
+            self.metrics_server.as_ref().map(MetricsServer::common),
             self.flux.as_ref().map(Flux::common),
             self.argocd.as_ref().map(ArgoCd::common),
         ];

@@ -34,6 +34,7 @@ rules! {
         INVALID "invalid-declaration" "A manifest, Kustomization, HelmRelease or Application cannot be used as written"
         CHANGE_NOT_CHECKED "change-not-checked" "The change touches a unit, and nothing has judged the result"
         UNPUSHED "unpushed" "A GitOps controller cannot apply what has not been pushed"
+        UNSERVED "unserved" "Nothing in the cluster serves a LoadBalancer Service, an Ingress or a claim"
         UNCHECKED "unchecked" "A plan cannot tell what the cluster will say to an object"
         UNKNOWN_RULE "unknown-rule" "A silenced rule does not exist"
         BAD_CRDS "check-crds" "An entry of check.crds cannot be used"

@@ -1,7 +1,8 @@
 //! Add-ons, as far as they go without images: rendered, and judged by a real API server.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::servers::FileServer;
 use crate::support::{Run, Sandbox, shared};
 
 const CONTROLLERS: &str = "repository: git@git.example.com:ops/homelab.git
@@ -185,4 +186,39 @@ fn shared_the_controllers_objects_fit_their_real_crds() {
         (&unit(&report, "addon/flux-config")["objects"], &unit(&report, "addon/flux-config")["unchecked"]),
         (&2.into(), &Value::Array(Vec::new()))
     );
+}
+
+#[test]
+#[ignore = "reads the shared corpus"]
+fn shared_a_route_finds_the_gateway_and_its_crds() {
+    let sandbox = project("addons: {gateway: {}, metrics-server: {}}\nworkloads: {web: {path: web.yaml}}");
+    let route = "{parentRefs: [{name: gateway, namespace: gateway, sectionName: web}]}";
+    sandbox.write(
+        "web.yaml",
+        format!(
+            "{{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {{name: web}}, spec: {route}}}"
+        ),
+    );
+    let crd = |plural| {
+        let file = format!("corpus/manifests/gateway-api/gateway.networking.k8s.io_{plural}.yaml");
+        fs_err::read_to_string(shared().join(file)).unwrap()
+    };
+    let github = FileServer::start(None);
+    github.files.write(
+        "kubernetes-sigs/gateway-api/releases/download/v1.5.1/standard-install.yaml",
+        ["gatewayclasses", "gateways", "httproutes"].map(crd).join("\n---\n"),
+    );
+    let charts = shared().join("corpus/charts").display().to_string();
+    let run = |args: &[&str]| {
+        let mut call = sandbox.command(&[args, &["--charts", &charts, "--format", "json"]].concat());
+        Run::of(call.env("HULLWRIGHT_GITHUB_MIRROR", &github.url)).exits(0).json()
+    };
+    let rendered = run(&["render"]);
+    assert_eq!(object(&rendered, "addon/gateway", "IngressClass")["metadata"]["name"], "traefik");
+    let listener = &object(&rendered, "addon/gateway", "Gateway")["spec"]["listeners"][0];
+    assert_eq!(listener["allowedRoutes"]["namespaces"]["from"], "All");
+    assert!(object(&rendered, "addon/metrics-server", "Deployment").to_string().contains("--kubelet-insecure-tls"));
+    let report = run(&["check", "--offline"]);
+    assert_all_accepted(&report);
+    assert_eq!((&report["findings"], &unit(&report, "workload/web")["unchecked"]), (&json!([]), &json!([])));
 }

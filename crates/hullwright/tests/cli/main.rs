@@ -1,5 +1,7 @@
 //! The commands, as far as they go without nodes. Tests in a module `server` start an API server.
 
+#[path = "../support/servers.rs"]
+mod servers;
 #[path = "../support/shop.rs"]
 mod shop;
 #[path = "../support/mod.rs"]
@@ -19,6 +21,7 @@ mod secrets;
 mod snapshots;
 mod stacks;
 mod stored;
+mod unserved;
 
 use support::Sandbox;
 

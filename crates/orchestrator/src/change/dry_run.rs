@@ -17,6 +17,9 @@ impl Change<'_> {
         let (has_cluster, upgrades) = (planner.has_cluster(), planner.upgrades());
         if has_cluster {
             self.preview().await?;
+        } else {
+            let (project, units) = (&self.desired.project, &self.desired.units);
+            self.findings.extend(check::unserved(project, units, self.plan.steps(), None).await?);
         }
         let is_deferred = |id: &str| self.awaiting.contains(id);
         if has_cluster && !upgrades && !self.desired.units.iter().any(|unit| is_deferred(&unit.id)) {
@@ -57,6 +60,7 @@ impl Change<'_> {
             let more: Vec<_> = rehearsed.into_iter().filter(|finding| !preview.findings.contains(finding)).collect();
             preview.findings.extend(more);
         }
+        preview.findings.extend(check::unserved(project, &self.desired.units, self.plan.steps(), Some(&handle)).await?);
         self.findings.extend(preview.findings);
         for (id, losses) in preview.losses {
             self.plan.escalate(&id, &losses);

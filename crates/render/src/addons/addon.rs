@@ -11,6 +11,8 @@ pub(super) struct AddonChart<'a> {
     pub version: &'static str,
     pub namespace: &'a str,
     pub values: Value,
+    /// A file on GitHub with CRDs that the chart needs and lacks.
+    pub published: Option<&'static str>,
     /// What the chart's pods need in order to start.
     pub before: Vec<Value>,
     /// What needs the chart's CRDs or webhooks.

@@ -4,7 +4,7 @@ use project::{Cilium, Flannel, LocalPath, Machine, MetalLb, PLACEHOLDER, Project
 use serde_json::{Value, json};
 
 use super::addon::{AddonChart, privileged_namespace, secret};
-use super::{gitops, scheduling};
+use super::{gitops, scheduling, serving};
 
 pub(super) fn find<'a>(project: &'a Project, name: &str) -> Option<AddonChart<'a>> {
     let addons = &project.spec.addons;
@@ -14,6 +14,8 @@ pub(super) fn find<'a>(project: &'a Project, name: &str) -> Option<AddonChart<'a
         addons.local_path.as_ref().map(local_path),
         addons.metallb.as_ref().map(|addon| metallb(project, addon)),
         addons.proxmox_csi.as_ref().map(|addon| proxmox_csi(project, addon)),
+        addons.gateway.as_ref().map(serving::gateway),
+        addons.metrics_server.as_ref().map(|addon| serving::metrics_server(project, addon)),
         addons.flux.as_ref().map(|addon| gitops::flux(project, addon)),
         addons.argocd.as_ref().map(|addon| gitops::argocd(project, addon)),
     ];
@@ -43,6 +45,7 @@ fn cilium<'a>(project: &Project, addon: &'a Cilium) -> AddonChart<'a> {
         version: "1.20.0",
         namespace: "kube-system",
         values,
+        published: None,
         before: Vec::new(),
         after: Vec::new(),
     }
@@ -57,6 +60,7 @@ fn flannel<'a>(project: &Project, addon: &'a Flannel) -> AddonChart<'a> {
         version: "v0.28.9",
         namespace,
         values: json!({"podCidr": project.spec.kubernetes.pods().to_string(), "flannel": {"enableNFTables": true}}),
+        published: None,
         before: vec![privileged_namespace(namespace)],
         after: Vec::new(),
     }
@@ -71,6 +75,7 @@ fn local_path(addon: &LocalPath) -> AddonChart<'_> {
         version: "0.0.37",
         namespace,
         values: json!({"storageClass": {"defaultClass": addon.default}}),
+        published: None,
         before: vec![privileged_namespace(namespace)],
         after: Vec::new(),
     }
@@ -97,6 +102,7 @@ fn metallb<'a>(project: &Project, addon: &'a MetalLb) -> AddonChart<'a> {
         version: "0.16.1",
         namespace,
         values,
+        published: None,
         before: vec![privileged_namespace(namespace)],
         after: vec![
             object("IPAddressPool", json!({"addresses": addresses})),
@@ -128,6 +134,7 @@ fn proxmox_csi<'a>(project: &Project, addon: &'a ProxmoxCsi) -> AddonChart<'a> {
         version: "0.5.9",
         namespace,
         values,
+        published: None,
         before: vec![
             privileged_namespace(namespace),
             secret(config_secret, json!({"config.yaml": json!({"clusters": [cluster]}).to_string()})),

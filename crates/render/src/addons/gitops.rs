@@ -63,6 +63,7 @@ pub(super) fn flux<'a>(project: &'a Project, addon: &'a Flux) -> AddonChart<'a> 
         namespace: workload.and_then(|workload| workload.namespace.as_deref()).unwrap_or(SYSTEM),
         // Deleting Flux's CRDs would uninstall every release that it manages.
         values: json!({"crds": {"annotations": {"helm.sh/resource-policy": "keep"}}}),
+        published: None,
         before,
         after: vec![
             object("source.toolkit.fluxcd.io/v1", "GitRepository", source),
@@ -93,6 +94,7 @@ pub(super) fn argocd<'a>(project: &'a Project, addon: &'a ArgoCd) -> AddonChart<
         version: "10.1.1",
         namespace: workload.and_then(|workload| workload.namespace.as_deref()).unwrap_or("argocd"),
         values,
+        published: None,
         before,
         after: Vec::new(),
     }

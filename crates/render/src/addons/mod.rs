@@ -4,6 +4,7 @@ mod addon;
 mod catalog;
 mod gitops;
 mod scheduling;
+mod serving;
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ use addon::AddonChart;
 
 pub(crate) use gitops::flux_version;
 
-/// The units of the add-on `name`: `addon/NAME` first, then its `-setup` and `-config` where it has them.
+/// The units of the add-on `name`: `addon/NAME` first, then its `-crds`, `-setup` and `-config` where it has them.
 pub(crate) async fn render(renderer: Arc<Renderer>, name: &'static str) -> Result<Vec<Finished>, Refusal> {
     let project = &renderer.project;
     let Some(addon) = catalog::find(project, name) else { return Ok(Vec::new()) };
@@ -50,6 +51,12 @@ pub(crate) async fn render(renderer: Arc<Renderer>, name: &'static str) -> Resul
 
     let mut chart_unit = unit(id.clone(), Applier::own(ApplierKind::Helm4));
     let mut others = Vec::new();
+    if let Some(file) = addon.published {
+        let mut builder = UnitBuilder::new(&renderer);
+        let objects = published_objects(&mut builder, file, Place::fixed(location.clone())).await;
+        others.push(builder.finish(unit(format!("{id}-crds"), Applier::own(ApplierKind::Server)), objects)?);
+        chart_unit.needs.push(format!("{id}-crds").into());
+    }
     if !addon.before.is_empty() {
         others.push(plain("setup", outer_needs.clone(), &addon.before)?);
         chart_unit.needs.push(format!("{id}-setup").into());
@@ -62,6 +69,13 @@ pub(crate) async fn render(renderer: Arc<Renderer>, name: &'static str) -> Resul
     let mut builder = UnitBuilder::new(&renderer);
     let objects = chart_objects(&mut builder, &addon, Place::fixed(location.clone())).await;
     Ok([builder.finish(chart_unit, objects)?].into_iter().chain(others).collect())
+}
+
+async fn published_objects(builder: &mut UnitBuilder, file: &str, place: Place) -> Outcome<Vec<Object>> {
+    let renderer = builder.renderer.clone();
+    let url = format!("{}/{file}", renderer.programs.github());
+    let (tree, file) = renderer.fetcher.file(&url).await.at(|| place.here())?;
+    plain::read_objects(builder, &tree, &file, &place).await
 }
 
 async fn chart_objects(builder: &mut UnitBuilder, addon: &AddonChart<'_>, place: Place) -> Outcome<Vec<Object>> {

@@ -1,6 +1,7 @@
 //! The add-ons with their real pods, from the charts and images in `HULLWRIGHT_TEST_ADDONS`.
 
 mod addons;
+mod gateway;
 mod handover;
 
 use std::collections::BTreeSet;
@@ -63,7 +64,14 @@ impl Site {
     }
 
     fn run(&self, args: &[&str]) -> Run {
-        self.hullwright(&[&["--charts", folder().to_str().unwrap()], args].concat())
+        self.run_online(&[&["--offline"], args].concat())
+    }
+
+    /// The files below `web` stand for GitHub.
+    fn run_online(&self, args: &[&str]) -> Run {
+        let mut call = self.call(env!("CARGO_BIN_EXE_hullwright"));
+        call.env("HULLWRIGHT_GITHUB_MIRROR", "http://192.0.2.1:8000").args(["-C", "lab", "--charts"]).arg(folder());
+        Run::of(call.args(args))
     }
 
     /// Applies, and sees that nothing is left to do.
