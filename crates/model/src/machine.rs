@@ -98,11 +98,19 @@ pub struct Capabilities {
     pub borrows: bool,
     /// Whether it enforces `ports` itself, so that nodes need not.
     pub filters_ports: bool,
+    /// Whether it can turn its machines off and on again.
+    pub stops: bool,
 }
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { site: "the machines' network", resize: Impact::InPlace, borrows: false, filters_ports: false }
+        Self {
+            site: "the machines' network",
+            resize: Impact::InPlace,
+            borrows: false,
+            filters_ports: false,
+            stops: false,
+        }
     }
 }
 

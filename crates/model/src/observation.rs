@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use project::{Machine, Role};
 
 use crate::{
-    Dns, EtcdMember, Facts, Fingerprint, Instance, Membership, NodeSettings, NodeSpec, NodeState, ObservedUnits,
-    PlaybookRecord, Power, Route, Site, StackState,
+    Dns, EtcdMember, Facts, Fingerprint, Instance, Maintenance, Membership, NodeSettings, NodeSpec, NodeState,
+    ObservedUnits, PlaybookRecord, Power, Route, Site, StackState,
 };
 
 /// The world at one moment.
@@ -31,6 +31,8 @@ pub struct Observation {
     pub etcd: Option<Vec<EtcdMember>>,
     /// When the backup was taken that a new cluster starts from.
     pub backup: Option<Timestamp>,
+    /// The maintenance that the machines are due.
+    pub maintenance: Maintenance,
     /// What OpenTofu would do to each stack.
     pub stacks: BTreeMap<String, StackState>,
     /// What each playbook would run with.

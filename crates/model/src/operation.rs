@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeSpec, ObjectRef, ReleaseId, Tags, UnitId};
+use crate::{NodeSpec, ObjectRef, Reboot, ReleaseId, Tags, UnitId};
 
 /// What a step does, with every decision made. Each can be repeated after it was cut off at any point.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,14 @@ pub enum Operation {
     CreateMachine(Tags),
     /// Resizes or starts a machine. One that reboots as a node is drained first, if it `drains`.
     UpdateMachine { tags: Tags, reboots: bool, drains: bool },
+    /// Updates a node's packages, reboots it, or both. Before a reboot it is drained, if it `drains`.
+    MaintainMachine { tags: Tags, updates_os: bool, reboot: Reboot, drains: bool },
+    /// Shuts a machine down, and keeps its disk.
+    StopMachine(String),
+    /// Turns a machine on as it is, and waits for SSH.
+    StartMachine(String),
+    /// Waits until the API server of a cluster that was stopped answers.
+    AwaitCluster,
     /// Deletes a machine and makes it anew. If there is a cluster, its node leaves that first.
     ReplaceMachine { tags: Tags, has_cluster: bool },
     /// Deletes a machine, and tells the others.

@@ -76,6 +76,12 @@ pub trait Distribution: Drift {
     /// Evicts the pods of the cordoned node `name`, within their PodDisruptionBudgets.
     async fn drain(&self, control_plane: &Host, name: &str) -> Result<()>;
 
+    /// Installs the updates of the machine's operating system. Returns whether it needs a reboot.
+    async fn update_os(&self, host: &Host) -> Result<bool>;
+
+    /// Sets off a reboot. Until that has happened, the machine's facts say that it owes one.
+    async fn reboot(&self, host: &Host) -> Result<()>;
+
     /// etcd's members. Fails if etcd has no quorum.
     async fn etcd_members(&self, control_plane: &Host) -> Result<Vec<EtcdMember>>;
 

@@ -11,7 +11,7 @@ mod scheduler;
 mod stacks;
 mod status;
 
-pub use change::{Change, Run};
+pub use change::{Change, Run, SavedPlan};
 pub use checks::{check_code, validate};
 pub use environment::{Environment, Readers};
 pub use round::Round;

@@ -87,7 +87,9 @@ impl Planner<'_> {
             (Target::Machine(name), Action::Delete) => Operation::DeleteMachine(name.to_owned()),
             (Target::Machine(name), _) => {
                 let reboots = self.reboots(machine(name)?);
-                Operation::UpdateMachine { tags: tags(name)?, reboots, drains: reboots && drains(name)? }
+                let drains = reboots && drains(name)?;
+                let maintenance = self.maintain(machine(name)?, drains).filter(|_| reboots);
+                maintenance.unwrap_or(Operation::UpdateMachine { tags: tags(name)?, reboots, drains })
             }
             (Target::Runtime(name), _) => Operation::SetUpRuntime(node(name)?),
             (Target::Cluster, Action::Create) => Operation::InitCluster(node(&self.first_control_plane()?.name)?),

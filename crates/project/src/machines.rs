@@ -69,6 +69,8 @@ pub struct Pool {
     pub without: Vec<u32>,
     /// The machines' name, with `${index}`. By default, `<name>-<pool>-<index>`.
     pub hostname: Option<String>,
+    /// The pool's first name. A node cannot be renamed, so this stays in the machines' default names, and none is replaced.
+    pub renamed_from: Option<String>,
     /// Processor cores for each machine. By default, 2.
     pub cores: Option<u32>,
     /// Memory for each machine. By default, 2GiB.

@@ -136,7 +136,8 @@ impl Spec {
         };
         let mut machines = Vec::new();
         for (name, pool) in &self.machines {
-            let hostname = pool.hostname.clone().unwrap_or_else(|| format!("{prefix}-{name}-{INDEX}"));
+            let first_name = pool.renamed_from.as_ref().unwrap_or(name);
+            let hostname = pool.hostname.clone().unwrap_or_else(|| format!("{prefix}-{first_name}-{INDEX}"));
             machines.extend(pool.names(&hostname).into_iter().map(|(position, own_name)| Machine {
                 name: own_name,
                 pool: name.clone(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use engine::{Events, Finding, Location, Progress};
 use model::{Capabilities, Impact, Instance, Pending, Site, Tags};
 use programs::{Host, Programs};
@@ -138,6 +138,16 @@ pub trait Provider {
     /// Gives a machine new tags, their size and what is pending, and turns it on if it is off.
     /// It is restarted only for a change that was said to cost a reboot. With nothing to do, it does nothing.
     async fn update(&self, tags: &Tags, progress: &Progress) -> Result<Instance>;
+
+    /// Shuts a machine down, unless it is off. Only for a provider that [stops](Capabilities::stops).
+    async fn stop(&self, name: &str) -> Result<()> {
+        bail!("its provider cannot stop {name}")
+    }
+
+    /// Turns such a machine on, unless it is, and leaves what is pending.
+    async fn start(&self, name: &str, _progress: &Progress) -> Result<Instance> {
+        bail!("its provider cannot start {name}")
+    }
 
     /// Deletes a machine with its disk.
     async fn delete(&self, name: &str, progress: &Progress) -> Result<()>;

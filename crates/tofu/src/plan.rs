@@ -24,6 +24,8 @@ pub struct Plan {
     pub changes_outputs: bool,
     /// How many resources the state holds now, data sources aside.
     pub existing: usize,
+    /// Of all values that it writes. Secrets are among them, so it must not be shown or stored.
+    pub digest: String,
     /// tofu's warnings.
     pub warnings: Vec<Finding>,
     pub(crate) file: PathBuf,
@@ -47,7 +49,7 @@ struct ShownResource {
     change: Change,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct Change {
     actions: Vec<String>,
@@ -83,7 +85,11 @@ impl Plan {
             let value = (!is_marked(&change.after_unknown)).then(|| change.after.clone());
             (name.clone(), masked(value, is_marked(&change.after_sensitive)))
         });
+        let changing = managed().filter(|resource| resource.summary().is_some());
+        let values = changing.map(|resource| format!("{} {:?}", resource.address, resource.change));
+        let inputs = format!("{:?}", (&shown.output_changes, &shown.variables, &shown.configuration));
         Ok(Self {
+            digest: engine::digest(values.chain([inputs])),
             changes: managed().filter_map(ShownResource::summary).collect(),
             outputs: outputs.collect(),
             changes_outputs: shown.output_changes.values().any(|change| !change.does("no-op")),

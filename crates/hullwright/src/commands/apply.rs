@@ -1,12 +1,14 @@
 //! `hullwright apply`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use model::{Approval, StepId};
+use orchestrator::SavedPlan;
 
 use super::execution::carry_out;
+use super::maintenance;
 use crate::context::Context;
 use crate::exit::Exit;
 use crate::{output, report};
@@ -16,6 +18,9 @@ const EVERY_STEP: &str = "*";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// What `plan --out` wrote. Runs exactly that plan without asking, or refuses if it is stale
+    #[arg(conflicts_with_all = ["only", "maintenance"])]
+    file: Option<PathBuf>,
     /// Does not ask. This alone approves nothing destructive
     #[arg(long)]
     yes: bool,
@@ -25,6 +30,8 @@ pub struct Args {
     /// Runs only STEP and what it needs
     #[arg(long, value_name = "STEP")]
     only: Vec<StepId>,
+    #[command(flatten)]
+    maintenance: maintenance::Args,
     #[command(flatten)]
     pub report: report::Destination,
 }
@@ -54,18 +61,25 @@ fn directions(context: &Context, kubeconfig: &Path) -> String {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let environment = context.environment_to_plan().await?.lock().await?;
-    let mut change = environment.plan(&context.render_options()).await?;
+    let saved = args.file.as_deref().map(SavedPlan::read).transpose()?;
+    let (environment, yes) = (context.environment_to_plan().await?, args.yes || saved.is_some());
+    saved.iter().try_for_each(|saved| saved.require_for(&environment))?;
+    let maintenance = saved.as_ref().map_or_else(|| args.maintenance.into(), |saved| saved.maintenance.clone());
+    let environment = environment.lock().await?;
+    let mut change = environment.plan(&context.render_options(), &maintenance).await?;
+    if let Some(saved) = &saved {
+        change.require_same_as(saved).await?;
+    }
     if !args.only.is_empty() {
         change.only(&args.only)?;
     }
     let mut approved: BTreeSet<_> = args.allow_destroy.into_iter().collect();
-    if !args.yes {
+    if !yes {
         // Whoever answers the question has seen these. A deferred step that turns out destructive is not among them.
         approved.extend(change.plan.changes().filter(|step| step.is_destructive()).map(|step| step.id.clone()));
     }
     let approval = if approved.contains(EVERY_STEP) { Approval::All } else { Approval::Steps(approved) };
-    let exit = carry_out(context, change, approval, args.yes).await?;
+    let exit = carry_out(context, change, approval, yes).await?;
     if exit == Exit::Fine && !context.wants_json() && environment.kubeconfig_file().exists() {
         output::print(&directions(context, &environment.kubeconfig_file()))?;
     }

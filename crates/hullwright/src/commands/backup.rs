@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use model::Approval;
+use model::{Approval, Maintenance};
 use orchestrator::Readers;
 use serde_json::json;
 
@@ -63,7 +63,7 @@ pub async fn backup(context: &Context, args: BackupArgs) -> Result<Exit> {
 pub async fn restore(context: &Context, args: RestoreArgs) -> Result<Exit> {
     let mut environment = context.environment().await?.lock().await?;
     environment.start_from(&args.file, args.identity.as_deref()).await?;
-    let mut change = environment.plan(&context.render_options()).await?;
+    let mut change = environment.plan(&context.render_options(), &Maintenance::default()).await?;
     // The workloads come back as they were saved, which need not be as the project has them now.
     change.only(&environment.cluster_steps(&change.plan))?;
     let exit = carry_out(context, change, Approval::Steps(BTreeSet::new()), args.yes).await?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{access, apply, backup, check, destroy, doctor, graph, init, plan, render};
+use super::{access, apply, backup, check, destroy, doctor, graph, init, plan, power, render};
 use crate::global::Global;
 use crate::report;
 
@@ -42,6 +42,10 @@ pub enum Command {
     Backup(backup::BackupArgs),
     /// Makes the cluster of a backup again, on fresh machines
     Restore(backup::RestoreArgs),
+    /// Shuts all machines down, and keeps their data
+    Stop(power::Args),
+    /// Turns the machines on as they are, and waits until the nodes are Ready
+    Start(power::Args),
     /// Deletes the cluster with its machines and their disks
     Destroy(destroy::Args),
     /// Shows what this host lacks, and how to get it
@@ -64,7 +68,7 @@ pub enum Command {
 impl Command {
     /// Whether it keeps a log in the state folder.
     pub fn changes_the_world(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Restore(_))
+        matches!(self, Self::Apply(_) | Self::Destroy(_) | Self::Restore(_) | Self::Stop(_) | Self::Start(_))
     }
 
     /// The name and the options of a command that can write a report.

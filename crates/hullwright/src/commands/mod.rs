@@ -12,12 +12,15 @@ mod execution;
 pub mod graph;
 pub mod init;
 mod lookup;
+mod maintenance;
 pub mod plan;
+pub mod power;
 pub mod render;
 mod status;
 
 use anyhow::{Result, bail};
 use engine::Refusal;
+use model::Power;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::commands::cli::Command;
@@ -45,6 +48,8 @@ pub async fn run(context: &Context, command: Command) -> Result<Exit> {
             Command::Ssh(args) => access::ssh(context, args).await,
             Command::Backup(args) => backup::backup(context, args).await,
             Command::Restore(args) => backup::restore(context, args).await,
+            Command::Stop(args) => power::run(context, args, Power::Stopped).await,
+            Command::Start(args) => power::run(context, args, Power::Running).await,
             Command::Destroy(args) => destroy::run(context, args).await,
             Command::Doctor(args) => doctor::run(context, args).await,
             Command::Schema => definitions::schema(),

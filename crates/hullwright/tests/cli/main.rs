@@ -15,6 +15,7 @@ mod machines;
 mod playbooks;
 mod refusals;
 mod report;
+mod saved_plans;
 mod secrets;
 mod snapshots;
 mod stacks;
@@ -60,8 +61,24 @@ fn before_the_first_apply_there_is_nothing_to_reach() {
     assert_eq!((&status["machines"][2]["state"], &status["units"][0]["ready"]), (&"absent".into(), &false.into()));
     sandbox.run(&["kubeconfig"]).exits(2).says("has no cluster");
     sandbox.run(&["ssh", "any"]).exits(2).says("has no cluster");
+    sandbox.run(&["stop"]).exits(2).says("has no cluster");
+    sandbox.run(&["start"]).exits(2).says("has no cluster");
+    sandbox.run(&["plan", "--replace", "any"]).exits(2).says("there is no machine `any`");
     sandbox.run(&["destroy", "--yes"]).exits(0).says("No changes");
     assert!(!sandbox.path(".hullwright").exists());
+}
+
+#[test]
+fn only_machines_that_a_provider_can_switch_are_stopped() {
+    let hosts =
+        "providers: {rack: {type: ssh}}\nmachines: {a: {provider: rack, role: control-plane, hosts: [127.0.0.1]}}";
+    let external = "kubernetes: {kubeconfig: {file: kubeconfig}}";
+    for (body, why) in [(hosts, "`ssh` cannot stop or start"), (external, "not hullwright's")] {
+        let sandbox = stacks::bench::project(body);
+        sandbox.write(".hullwright/default/cluster-id", "0123456789ab\n");
+        sandbox.run(&["stop"]).exits(2).says(why);
+        sandbox.run(&["start"]).exits(2).says(why);
+    }
 }
 
 #[test]

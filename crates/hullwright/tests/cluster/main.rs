@@ -14,6 +14,7 @@ mod encryption;
 mod faults;
 mod gitops;
 mod lab;
+mod maintenance;
 mod network;
 mod one_node;
 mod own_network;

@@ -126,6 +126,11 @@ impl Facts {
         self.active.contains("kubelet.service")
     }
 
+    /// Whether a reboot was begun on it, and has not happened yet.
+    pub fn owes_reboot(&self) -> bool {
+        self.other("owes-reboot").is_some()
+    }
+
     /// The programs that have exited for good, the one that others rest on first.
     pub fn exited(&self) -> impl Iterator<Item = Exited> {
         let lines = self.all("exited").iter().filter_map(|line| line.split_once(' '));

@@ -21,14 +21,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use engine::Progress;
 use model::{EtcdMember, Facts, Firewall, NodeSettings, Route};
-use programs::Host;
+use programs::{Host, Unreachable};
 
 use self::backup::Backup;
 pub use self::membership::admin_kubeconfig;
 use self::script::{exclusively, for_node, library, run};
 use crate::api::join_token::JoinToken;
 use crate::files::{self, KUBELET, NETWORK};
-use crate::{Artifacts, Distribution, Moment};
+use crate::{Artifacts, Distribution, Moment, os};
 
 const DRAIN_SECONDS: u64 = 300;
 
@@ -130,6 +130,19 @@ impl Distribution for Kubeadm {
     async fn drain(&self, control_plane: &Host, name: &str) -> Result<()> {
         let script = library().call("drain_node", &[name, &DRAIN_SECONDS.to_string()]);
         run(control_plane, &format!("kubectl drain {name}"), &script, DRAIN_SECONDS + 60).await
+    }
+
+    async fn update_os(&self, host: &Host) -> Result<bool> {
+        os::update(host).await
+    }
+
+    async fn reboot(&self, host: &Host) -> Result<()> {
+        run(host, "note the reboot", &exclusively().call("owe_reboot", &[]), 1200).await?;
+        match run(host, "stop the pods and reboot", &exclusively().call("reboot_node", &[]), 600).await {
+            // sshd may go before it has answered. The note shows whether the script arrived.
+            Err(error) if error.is::<Unreachable>() => Ok(()),
+            ended => ended,
+        }
     }
 
     async fn etcd_members(&self, control_plane: &Host) -> Result<Vec<EtcdMember>> {

@@ -31,6 +31,7 @@ pub fn library() -> Script {
         include_str!("scripts/kubeadm.sh"),
         include_str!("scripts/membership.sh"),
         include_str!("scripts/network.sh"),
+        include_str!("scripts/reboot.sh"),
         include_str!("scripts/reconfigure.sh"),
         include_str!("scripts/runtime.sh"),
     ])

@@ -24,16 +24,43 @@ os_facts() {
     done
 }
 
-install_packages() {
-    local pause apt=(apt-get -q -o Acquire::Retries=3 -o DPkg::Lock::Timeout=600 -o Dpkg::Options::=--force-confold)
-    begin_change
-    export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
-    # `update` does not wait for its lock, which the daily upgrade takes soon after a boot.
-    for pause in 2 10 30 0; do
-        ! "${apt[@]}" update || break
+unattended() { DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 "$@"; }
+apt_get() { unattended apt-get -q -o Acquire::Retries=3 -o DPkg::Lock::Timeout=600 -o Dpkg::Options::=--force-confold "$@"; }
+
+# `update` does not wait for its lock, which the daily upgrade takes soon after a boot.
+fetch_package_lists() {
+    local pause
+    for pause in 2 10 30; do
+        ! apt_get update "$@" || return 0
         sleep $pause
     done
-    "${apt[@]}" install -y --no-remove --no-install-recommends "$@"
+    apt_get update "$@"
+}
+
+install_packages() {
+    begin_change
+    fetch_package_lists || true
+    apt_get install -y --no-remove --no-install-recommends "$@"
+}
+
+# A new kernel is a new package. Nothing is removed, and held packages stay.
+update_packages() {
+    local log=/var/log/hullwright-update.log
+    begin_change
+    # The output goes to a file, so that dpkg runs to its end even if hullwright does not.
+    {
+        unattended dpkg --configure --pending --force-confold || true
+        # By default, a mirror that does not answer is only a warning.
+        fetch_package_lists -o APT::Update::Error-Mode=any && apt_get upgrade -y --with-new-pkgs --no-remove
+    } >$log 2>&1 || fail "$(tail -n 12 $log)" "all of it is in $log"
+    if [ -e /run/reboot-required ] || has_new_kernel; then fact needs-reboot yes; fi
+}
+
+# Without unattended-upgrades, Debian's kernels do not write reboot-required. Versions cannot be compared across flavours.
+has_new_kernel() {
+    local booted
+    booted=$(awk '$1 == "btime" { print $2 }' /proc/stat)
+    [ ! -e /run/systemd/container ] && [ -n "$(find /boot -maxdepth 1 -name 'vmlinu[xz]-*' -newerct "@$booted")" ]
 }
 
 copy_cni_plugins() { bash -eu /etc/hullwright/cni.sh; }

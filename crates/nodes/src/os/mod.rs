@@ -29,6 +29,13 @@ pub(crate) async fn install_packages(host: &Host, packages: &[&str]) -> Result<(
     host.run("install packages", &script, Duration::from_secs(1200)).await.map(drop)
 }
 
+/// Returns whether the machine needs a reboot.
+pub(crate) async fn update(host: &Host) -> Result<bool> {
+    let script = Script::new(&[files::FUNCTIONS, FUNCTIONS]).call("update_packages", &[]);
+    let said = host.run("update packages", &script, Duration::from_secs(3600)).await?;
+    Ok(said.lines().any(|line| line == "needs-reboot yes"))
+}
+
 pub(crate) fn files(node: &NodeSettings, facts: &Facts) -> [File; 6] {
     let mirrors = node.source.image_mirrors.iter().map(|(registry, url)| format!("{registry} {url}\n"));
     [

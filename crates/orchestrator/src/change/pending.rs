@@ -34,6 +34,8 @@ pub struct Change<'a> {
     /// The deferred steps that only a later round can plan.
     pub(super) awaiting: BTreeSet<StepId>,
     pub(super) destroys: bool,
+    /// Whether it only turns machines off or on, so that nothing is fetched or noted for it.
+    pub(super) switches_power: bool,
     pub(super) options: Options,
     pub(super) only: Vec<StepId>,
 }

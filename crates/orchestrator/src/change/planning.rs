@@ -9,7 +9,7 @@ use anyhow::Result;
 use engine::{Finding, Refusal};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use model::{Observation, Plan, Step, StepId};
+use model::{Maintenance, Observation, Plan, Step, StepId, Target};
 use nodes::Kubeadm;
 use planner::{Desired, Planned, Planner, UserDataDigest};
 use project::KubeconfigSource;
@@ -34,8 +34,8 @@ fn may_be_starting(error: &anyhow::Error) -> bool {
 
 impl Environment {
     /// Plans the way from the world as it is to the project. Changes nothing.
-    pub async fn plan(&self, options: &Options) -> Result<Change<'_>> {
-        let mut change = self.plan_after(&BTreeSet::new(), Rc::default(), options).await?;
+    pub async fn plan(&self, options: &Options, maintenance: &Maintenance) -> Result<Change<'_>> {
+        let mut change = self.plan_after(&BTreeSet::new(), Rc::default(), options, maintenance).await?;
         let (project, plan) = (&change.desired.project, &change.plan);
         let may_run = |playbook: &Playbook<'_>| plan.changes().any(|step| *step.id == playbook.id());
         let playbooks =
@@ -48,12 +48,18 @@ impl Environment {
 
     /// The steps of [`Environment::plan`], without a dry run or a rehearsal and so without what only those find.
     pub async fn outline(&self, options: &Options) -> Result<(Plan, Vec<Finding>)> {
-        let change = self.plan_after(&BTreeSet::new(), Rc::default(), options).await?;
+        let change = self.plan_after(&BTreeSet::new(), Rc::default(), options, &Maintenance::default()).await?;
         Ok((change.plan, change.findings))
     }
 
     /// The plan for what is left once the steps `done` are.
-    async fn plan_after(&self, done: &BTreeSet<StepId>, stacks: Rc<Stacks>, options: &Options) -> Result<Change<'_>> {
+    async fn plan_after(
+        &self,
+        done: &BTreeSet<StepId>,
+        stacks: Rc<Stacks>,
+        options: &Options,
+        maintenance: &Maintenance,
+    ) -> Result<Change<'_>> {
         let progress = self.events.progress("stacks");
         stacks.plan(&self.project, &self.programs, &progress, |_| false).await?;
         loop {
@@ -61,7 +67,7 @@ impl Environment {
             if let Some(project) = change.environment().with_version(&change.desired.project).await? {
                 change.reopened = Some(self.reopen(project).await?);
             }
-            change.fill().await?;
+            change.fill(maintenance).await?;
             change.plan.settle(done);
             // Whether a stack's other needs have anything to do shows only in the plan, which its outputs then change.
             let planner = Planner::new(&change.desired, &change.seen);
@@ -113,9 +119,14 @@ impl Environment {
             true => Some(self.reopen(stacks.fill(&self.project)?).await?),
             false => None,
         };
+        Ok(self.change_in(reopened, stacks, options))
+    }
+
+    /// A change without steps, to this environment or to the `reopened` one.
+    pub(super) fn change_in(&self, reopened: Option<Self>, stacks: Rc<Stacks>, options: &Options) -> Change<'_> {
         let Environment { project, provider, .. } = reopened.as_ref().unwrap_or(self);
         let desired = Desired::new(project.clone(), provider.capabilities(), Rc::new(Kubeadm::default()));
-        Ok(Change {
+        Change {
             plan: Plan::default(),
             findings: Vec::new(),
             diff: Vec::new(),
@@ -128,9 +139,22 @@ impl Environment {
             stacks,
             awaiting: BTreeSet::new(),
             destroys: false,
+            switches_power: false,
             options: options.clone(),
             only: Vec::new(),
-        })
+        }
+    }
+
+    /// Refuses `maintenance` for machines that the project does not have.
+    fn require_machines(&self, maintenance: &Maintenance) -> Result<(), Refusal> {
+        let known = || self.project.machines().iter().map(|machine| machine.name.as_str());
+        if maintenance.is_asked() && (known().next().is_none() || self.project.awaited_by_cluster().is_some()) {
+            let message = "--reboot, --update-os and --replace need the project's machines, and none is known";
+            return Err(Refusal::new("usage", message, "run the command without them"));
+        }
+        let unknown = maintenance.named().filter(|name| !known().any(|known| known == *name));
+        let refusals = unknown.map(|name| Refusal::no_such("machine", name, known(), "hullwright status"));
+        Refusal::unless_empty(refusals.flat_map(|refusal| refusal.findings).collect())
     }
 
     async fn check_project(&self) -> Result<Vec<Finding>> {
@@ -155,8 +179,9 @@ impl Environment {
 
 impl Change<'_> {
     /// Renders, observes and plans.
-    async fn fill(&mut self) -> Result<()> {
+    async fn fill(&mut self, maintenance: &Maintenance) -> Result<()> {
         let environment = self.reopened.as_ref().unwrap_or(self.opened);
+        environment.require_machines(maintenance)?;
         Refusal::unless_empty(environment.check_project().await?)?;
         let project = checkout::with_secrets(&environment.project, &[], &environment.programs).await?;
         let Rendered { units, mut findings } = environment.render_live(&project, &self.options).await?;
@@ -175,6 +200,7 @@ impl Change<'_> {
             }
         }
         (self.desired.project, self.desired.units) = (project, units);
+        self.seen.maintenance = maintenance.clone();
         self.seen.stacks = self.stacks.states(&self.desired.project);
         self.seen.playbook_records = environment.playbook_records().await?;
         for name in self.desired.project.spec.playbooks.keys() {
@@ -218,8 +244,11 @@ impl Change<'_> {
         let progress = self.opened.events.progress("plan");
         progress.say("planning what was deferred");
         let (is_new, started) = (self.desired.project.awaited_by_cluster().is_some(), Instant::now());
+        let mut maintenance = self.seen.maintenance.clone();
+        let names = self.desired.project.machines().iter().map(|machine| machine.name.clone());
+        maintenance.done.extend(names.filter(|name| done.contains(&StepId::from(Target::Machine(name)))));
         let attempt = || async {
-            match self.opened.plan_after(&done, self.stacks.clone(), &self.options).await {
+            match self.opened.plan_after(&done, self.stacks.clone(), &self.options, &maintenance).await {
                 Err(error) if is_new && may_be_starting(&error) && started.elapsed() < FIRST_ANSWER => {
                     progress.say("waiting for what the stacks have made to answer");
                     tokio::time::sleep(PAUSE).await;

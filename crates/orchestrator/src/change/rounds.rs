@@ -98,15 +98,18 @@ impl Change<'_> {
         interrupt: impl Future<Output = ()> + Clone,
     ) -> Result<Vec<StepResult>> {
         let environment = self.environment();
+        let fetch = async {
+            if self.switches_power { Ok(None) } else { environment.fetch_for(plan, &self.desired.units).await }
+        };
         let artifacts = tokio::select! {
-            fetched = environment.fetch_for(plan, &self.desired.units) => fetched?,
+            fetched = fetch => fetched?,
             () = interrupt.clone() => anyhow::bail!("interrupted while downloading"),
         };
         let mut events = environment.events.clone();
         if plan.changes().next().is_some() {
             let journal = environment.state.journal()?;
             events = events.with(move |event| journal.record(event));
-            if !self.destroys && environment.has_known_cluster() {
+            if !self.destroys && !self.switches_power && environment.has_known_cluster() {
                 environment.remember().await?;
             }
         }

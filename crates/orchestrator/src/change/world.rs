@@ -65,6 +65,14 @@ impl Machines for Real<'_> {
         self.environment.provider.update(tags, progress).await
     }
 
+    async fn stop(&self, name: &str) -> Result<()> {
+        self.environment.provider.stop(name).await
+    }
+
+    async fn start(&self, name: &str, progress: &Progress) -> Result<Instance> {
+        self.environment.provider.start(name, progress).await
+    }
+
     async fn delete(&self, name: &str, progress: &Progress) -> Result<()> {
         self.environment.provider.delete(name, progress).await
     }

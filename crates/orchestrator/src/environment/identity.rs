@@ -177,6 +177,12 @@ impl Environment {
         }
     }
 
+    /// What tells its cluster from any other, if it has one yet.
+    pub(crate) async fn cluster_identity(&self) -> Result<Option<&str>> {
+        let own = self.is_known.then_some(self.cluster_id.as_str());
+        Ok(self.external().await?.map(|external| external.identity.as_str()).or(own))
+    }
+
     /// The version of the cluster, as it is or will be.
     pub(crate) async fn kubernetes_version(&self) -> Result<Version> {
         let own = || self.project.spec.kubernetes.version_or_default();
@@ -203,7 +209,7 @@ impl Environment {
         }
     }
 
-    pub(super) fn no_cluster(&self) -> Refusal {
+    pub(crate) fn no_cluster(&self) -> Refusal {
         if let Some(unclaimed) = &self.unclaimed {
             return unclaimed.clone().into();
         }
@@ -241,6 +247,7 @@ impl Environment {
         self.state.remove(KUBECONFIG)?;
         self.note_restored()?;
         self.forget_version()?;
+        self.forget_plan_key()?;
         self.keys.discard()?;
         self.state.remove(PROVIDER)?;
         self.state.remove(CLUSTER_ID)

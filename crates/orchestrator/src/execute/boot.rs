@@ -26,6 +26,7 @@ impl Executor<'_> {
             self.world.machines.booted(name).await?;
         }
         self.seen.borrow_mut().see(instance, Ok(facts.clone()));
+        self.seen.borrow_mut().maintenance.done.insert(name.clone());
         self.rolled.borrow_mut().remove(name.as_str());
         if let (FirstBoot::Failed(errors), Membership::Outside) = (facts.first_boot, facts.membership) {
             self.filter_ports_of_failed(name).await;

@@ -42,6 +42,10 @@ pub trait Machines {
     async fn booted(&self, name: &str) -> Result<()>;
     /// Gives a machine new tags, and turns it on.
     async fn update(&self, tags: &Tags, progress: &Progress) -> Result<Instance>;
+    /// Shuts a machine down.
+    async fn stop(&self, name: &str) -> Result<()>;
+    /// Turns a machine on as it is.
+    async fn start(&self, name: &str, progress: &Progress) -> Result<Instance>;
     /// Deletes a machine with its disk.
     async fn delete(&self, name: &str, progress: &Progress) -> Result<()>;
     /// Forgets the host key of a machine that is gone.

@@ -60,6 +60,12 @@ impl Stacks {
         project.spec.stacks.keys().map(|name| (name.clone(), state(name))).collect()
     }
 
+    /// For each stack that has a plan, a digest of that. Secrets could be guessed from it.
+    pub fn digests(&self) -> Vec<(String, String)> {
+        let known = self.known.borrow();
+        known.iter().filter_map(|(name, known)| Some((name.clone(), known.saved.as_ref()?.1.digest.clone()))).collect()
+    }
+
     /// What tofu has objected to or warned of since the last call.
     pub fn take_findings(&self) -> Vec<Finding> {
         self.findings.take()

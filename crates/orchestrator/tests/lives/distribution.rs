@@ -12,7 +12,7 @@ use programs::Host;
 use project::Role;
 
 use crate::drift::{self, UNKNOWN};
-use crate::state::{Cluster, KUBELET, Machine, State};
+use crate::state::{Cluster, KUBELET, Machine, Packages, State};
 use crate::world::{Model, reach};
 
 fn finish_forming(machine: &mut Machine, node: &NodeSettings) {
@@ -220,6 +220,24 @@ impl Distribution for Model {
             cluster.evicted.insert(name.to_owned());
         })
         .await
+    }
+
+    async fn update_os(&self, host: &Host) -> Result<bool> {
+        self.on(host, |machine| {
+            if let Packages::Outdated { has_kernel } = machine.packages {
+                // As if containerd were among them.
+                machine.is_unverified = true;
+                machine.packages = if has_kernel { Packages::AwaitReboot } else { Packages::Current };
+            }
+            machine.packages == Packages::AwaitReboot
+        })
+        .await
+    }
+
+    async fn reboot(&self, host: &Host) -> Result<()> {
+        self.on(host, |machine| machine.set("owes-reboot", "yes")).await?;
+        self.require_drained(&self.state.borrow(), &host.name);
+        self.on(host, Machine::boot).await
     }
 
     async fn etcd_members(&self, control_plane: &Host) -> Result<Vec<EtcdMember>> {

@@ -1,4 +1,4 @@
-//! One cluster's life: it is made, changed after mishaps, and destroyed, by runs that are killed again and again.
+//! One cluster's life: it is made, changed and maintained after mishaps, stopped, started and destroyed, by runs that are killed again and again.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -13,6 +13,7 @@ use orchestrator::execute::World;
 use planner::{Desired, Planned, Planner};
 use tokio_util::sync::CancellationToken;
 
+use crate::maintenance::Request;
 use crate::shape::Shape;
 use crate::state::State;
 use crate::world::{Model, Promises};
@@ -53,10 +54,19 @@ impl Kills {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Command {
+    Apply,
+    Stop,
+    Start,
+    Destroy,
+}
+
 /// One change of a project, which is applied until nothing is left of it.
 pub struct Change {
     pub shape: Shape,
-    pub is_teardown: bool,
+    pub command: Command,
+    pub request: Option<Request>,
     pub desired: Desired,
 }
 
@@ -84,14 +94,22 @@ impl Change {
     pub fn to(shape: &Shape) -> Self {
         let capabilities = Capabilities { resize: Impact::Reboot, ..Capabilities::default() };
         let drift = Rc::new(model(State::default(), Promises::default(), Rng::with_seed(0)));
-        Self { shape: shape.clone(), is_teardown: false, desired: Desired::new(shape.project(), capabilities, drift) }
+        let desired = Desired::new(shape.project(), capabilities, drift);
+        Self { shape: shape.clone(), command: Command::Apply, request: None, desired }
     }
 
     pub fn plan(&self, state: &State) -> (Observation, Planned) {
-        let seen = state.observe(self.shape.has_endpoint);
+        let mut seen = state.observe(self.shape.has_endpoint);
+        seen.maintenance = self.request.as_ref().map(|request| request.left(state)).unwrap_or_default();
         let planner = Planner::new(&self.desired, &seen);
-        let planned = if self.is_teardown { planner.destroy() } else { planner.apply() }.unwrap();
-        (seen, planned)
+        let plain = |plan| Planned { plan, conflicts: Vec::new(), awaiting: BTreeSet::new() };
+        let planned = match self.command {
+            Command::Apply => planner.apply(),
+            Command::Stop => planner.stop().map(plain),
+            Command::Start => planner.start().map(plain),
+            Command::Destroy => planner.destroy(),
+        };
+        (seen, planned.unwrap())
     }
 
     /// Plans and runs until nothing is left to do.
@@ -155,11 +173,12 @@ impl Change {
         let stays = |name: &String| self.desired.project.machines().iter().any(|machine| machine.name == *name);
         let destroys: BTreeSet<_> =
             plan.steps().iter().filter_map(|step| step.deleted_machine().map(str::to_owned)).collect();
+        let is_teardown = matches!(self.command, Command::Stop | Command::Destroy);
         let promises = Promises {
             destroys,
-            workers: state.available_workers().into_iter().filter(|name| stays(name) && !self.is_teardown).collect(),
+            workers: state.available_workers().into_iter().filter(|name| stays(name) && !is_teardown).collect(),
             max_unavailable: self.shape.max_unavailable,
-            is_teardown: self.is_teardown,
+            is_teardown,
             may_pause: self.shape.control_planes == 1 || Quorum::of(&state.members()).healthy <= 2,
         };
         let model = &model(std::mem::take(state), promises, random.fork());
@@ -194,8 +213,20 @@ impl Change {
 
     /// Checks the result by the model's own account, and not by the planner's.
     fn assert_reached(&self, before: &State, state: &State) {
-        if self.is_teardown {
-            return assert!(state.machines.is_empty() && !state.has_site);
+        let tags = |state: &State| Vec::from_iter(state.machines.values().map(|one| one.instance.tags.clone()));
+        match self.command {
+            Command::Apply => self.assert_applied(before, state),
+            Command::Stop => assert!(state.machines.values().all(|machine| !machine.answers())),
+            Command::Start => assert!(state.has_quorum() && state.machines.values().all(|machine| machine.works())),
+            Command::Destroy => assert!(state.machines.is_empty() && !state.has_site),
+        }
+        assert!(!matches!(self.command, Command::Stop | Command::Start) || tags(before) == tags(state));
+    }
+
+    fn assert_applied(&self, before: &State, state: &State) {
+        if let Some(request) = &self.request {
+            assert!(!request.left(state).is_asked(), "maintenance is left: {:?}", request.left(state));
+            request.assert_no_needless_reboot(state);
         }
         let (project, cluster) = (&self.desired.project, state.cluster.as_ref().unwrap());
         let names: BTreeSet<_> = project.machines().iter().map(|machine| &machine.name).collect();
@@ -211,6 +242,7 @@ impl Change {
 
         let is_new = |name: &&String| {
             before.machines.get(*name).is_none_or(|had| had.instance.tags.user != project.spec.ssh.user)
+                || self.request.as_ref().is_some_and(|request| request.whole.replace.contains(*name))
         };
         let mut made = Vec::from_iter(&state.made[before.made.len()..]);
         made.sort();
@@ -220,6 +252,7 @@ impl Change {
         assert!(cluster.version == version && cluster.kube_proxy == version);
         for (name, machine) in &state.machines {
             assert!(machine.works() && machine.kubelet.as_ref() == Some(&version), "{name} is not as it should be");
+            assert!(project.spec.machines.contains_key(&machine.instance.tags.pool));
             assert_eq!(machine.facts.pod_range(), cluster.nodes[name].pod_range);
         }
     }
@@ -230,9 +263,15 @@ pub async fn live(seed: u64) -> Vec<Ending> {
     let (random, mut state, mut endings) = (&mut Rng::with_seed(seed), State::default(), Vec::new());
     let mut shape = Shape::any(random);
     let mut change = Change::to(&shape);
-    for turn in 0..3 {
+    for turn in 0..4 {
+        if turn == 3 {
+            let next = if random.u8(..3) == 0 { change.shape } else { shape.clone() };
+            change = Change::to(&Shape { is_renamed: random.bool(), ..next });
+            let names = Vec::from_iter(change.desired.project.machines().iter().map(|machine| machine.name.clone()));
+            change.request = Some(Request::any(&names, &mut state, random));
+        }
         let story = format!("seed {seed}, change {turn}");
-        log(format_args!("{story}: {:?}", change.shape));
+        log(format_args!("{story}: {:?} {:?}", change.shape, change.request.as_ref().map(|request| &request.whole)));
         let mut unbroken = state.clone();
         let ending = change.apply(&mut unbroken, random, Kills::none()).await;
         let is_healthy = state.machines.values().all(|machine| machine.works())
@@ -245,6 +284,14 @@ pub async fn live(seed: u64) -> Vec<Ending> {
             Ending::Converged => {
                 assert_eq!(change.apply(&mut state, random, Kills::everywhere()).await, ending, "{story}, when killed");
                 shape = change.shape;
+                if turn == 3 {
+                    // Whatever the project says by now.
+                    let edited = shape.changed(random);
+                    for command in [Command::Stop, Command::Start] {
+                        let switch = Change { command, ..Change::to(&edited) };
+                        assert_eq!(switch.apply(&mut state, random, Kills::everywhere()).await, ending, "{story}");
+                    }
+                }
             }
             Ending::Refused(_) => {}
             Ending::Stuck(_) => {
@@ -261,7 +308,7 @@ pub async fn live(seed: u64) -> Vec<Ending> {
         befall(&mut state, random);
         change = Change::to(&shape.changed(random));
     }
-    let teardown = Change { is_teardown: true, ..Change::to(&shape) };
+    let teardown = Change { command: Command::Destroy, ..Change::to(&shape) };
     assert_eq!(teardown.apply(&mut state, random, Kills::everywhere()).await, Ending::Converged);
     endings
 }

@@ -4,6 +4,7 @@ mod api;
 mod distribution;
 mod drift;
 mod life;
+mod maintenance;
 mod plans;
 mod provider;
 mod shape;

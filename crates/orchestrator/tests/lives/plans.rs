@@ -1,8 +1,8 @@
 //! Single plans for the model's clusters.
 
 use fastrand::Rng;
-use model::{Loss, Plan};
-use planner::Planner;
+use model::{Loss, Maintenance, Operation, Plan, Power, Reboot};
+use planner::{Planned, Planner};
 
 use crate::block_on;
 use crate::life::{Change, Ending, Kills};
@@ -68,6 +68,57 @@ fn a_restart_that_ends_a_pod_for_good_is_destructive() {
         ["machine/lab-workers-2"]
     );
     assert_eq!(destructive(Shape { switches: [false, false, true, true, true], ..shape }), [""; 0]);
+}
+
+/// The plan for `maintenance` of the cluster `state`, once its project has become `shape`.
+fn maintained(shape: &Shape, state: &State, maintenance: Maintenance) -> Planned {
+    let seen = model::Observation { maintenance, ..state.observe(shape.has_endpoint) };
+    Planner::new(&Change::to(shape).desired, &seen).apply().unwrap()
+}
+
+#[test]
+fn maintenance_has_the_guards_of_any_change() {
+    let (one, three) = (Shape::default(), Shape { control_planes: 3, has_endpoint: true, ..Shape::default() });
+    let rules = |planned: Planned| Vec::from_iter(planned.conflicts.into_iter().map(|finding| finding.rule));
+    let replace = |name: &str| Maintenance { replace: [name.to_owned()].into(), ..Maintenance::default() };
+    let reboot = |name: &str| Maintenance { reboot: [name.to_owned()].into(), ..Maintenance::default() };
+    let update = Maintenance { update_os: true, ..Maintenance::default() };
+
+    let mut state = made(&one);
+    assert_eq!(rules(maintained(&one, &state, replace("lab-control-1"))), ["fixed-setting"]);
+    let plan = maintained(&one, &state, replace("lab-workers-1")).plan;
+    assert_eq!(Vec::from_iter(plan.steps().iter().filter_map(|step| step.deleted_machine())), ["lab-workers-1"]);
+    state.machines.get_mut("lab-workers-1").unwrap().instance.power = Power::Stopped;
+    assert_eq!(rules(maintained(&one, &state, update)), ["maintenance"]);
+    assert_eq!(rules(maintained(&one, &state, reboot("lab-workers-1"))), [""; 0], "it boots anyway");
+
+    let mut state = made(&three);
+    let mut protected = Change::to(&Shape { is_renamed: true, ..three.clone() }).desired;
+    protected.project.spec.machines["new-workers"].protect = true;
+    let seen = model::Observation { maintenance: replace("lab-workers-1"), ..state.observe(true) };
+    assert_eq!(rules(Planner::new(&protected, &seen).apply().unwrap()), ["protected"]);
+    state.machines.get_mut("lab-control-2").unwrap().is_dead = true;
+    assert_eq!(rules(maintained(&three, &state, reboot("lab-control-1"))), ["quorum"]);
+    assert_eq!(rules(maintained(&three, &state, replace("lab-control-1"))), ["quorum"]);
+    assert_eq!(rules(maintained(&three, &state, reboot("lab-control-2"))), ["maintenance"]);
+    assert_eq!(rules(maintained(&three, &state, replace("lab-control-2"))), [""; 0]);
+}
+
+#[test]
+fn a_renamed_pool_only_retags_and_a_reboot_that_was_cut_off_is_finished() {
+    let mut state = made(&Shape::default());
+    state.machines.get_mut("lab-workers-1").unwrap().set("owes-reboot", "yes");
+    let plan = plan(Shape { is_renamed: true, ..Shape::default() }, &state);
+    let operations = Vec::from_iter(plan.changes().filter_map(|step| step.operation.as_ref()));
+    let is_as_meant = matches!(
+        operations[..],
+        [
+            Operation::UpdateMachine { reboots: false, .. },
+            Operation::MaintainMachine { reboot: Reboot::Always, updates_os: false, .. },
+            Operation::JoinNode { .. }
+        ]
+    );
+    assert!(is_as_meant, "{operations:?}");
 }
 
 #[test]

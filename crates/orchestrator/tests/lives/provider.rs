@@ -9,6 +9,7 @@ use engine::Progress;
 use model::{Facts, Fingerprint, Instance, Observation, ObservedUnits, Power, Tags, UnitOperation};
 use orchestrator::execute::{Machines, Workstation};
 use programs::Host;
+use project::Role;
 
 use crate::state::Machine;
 use crate::world::Model;
@@ -35,7 +36,8 @@ impl Machines for Model {
             state.made.push(tags.name.clone());
             let instance =
                 Instance::new(tags.clone(), Ipv4Addr::new(192, 0, 2, state.made.len() as u8), Power::Running);
-            let (facts, is_dead, is_restarting, is_unverified, kubelet, is_encrypting) = Default::default();
+            let (facts, is_dead, is_restarting, is_unverified, kubelet, is_encrypting, boots, packages) =
+                Default::default();
             let machine = Machine {
                 instance: instance.clone(),
                 facts,
@@ -44,6 +46,8 @@ impl Machines for Model {
                 is_unverified,
                 kubelet,
                 is_encrypting,
+                boots,
+                packages,
             };
             state.machines.insert(tags.name.clone(), machine);
             Ok(instance)
@@ -64,12 +68,28 @@ impl Machines for Model {
             }
             let machine = state.machines.get_mut(&tags.name).unwrap();
             if reboots || machine.instance.power == Power::Stopped {
-                (machine.is_dead, machine.is_restarting, machine.is_unverified) = (false, true, true);
+                machine.boot();
             }
             (machine.instance.tags, machine.instance.power) = (tags.clone(), Power::Running);
             Ok(machine.instance.clone())
         })
         .await
+    }
+
+    async fn stop(&self, name: &str) -> Result<()> {
+        self.change(|state| {
+            let has_worker = state.machines.values().any(|one| one.answers() && one.instance.tags.role == Role::Worker);
+            let instance = &mut state.machines.get_mut(name).context("there is no such machine")?.instance;
+            assert!(instance.tags.role == Role::Worker || !has_worker, "{name} stops before a worker");
+            instance.power = Power::Stopped;
+            Ok(())
+        })
+        .await
+    }
+
+    async fn start(&self, name: &str, progress: &Progress) -> Result<Instance> {
+        let tags = self.state.borrow().machines[name].instance.tags.clone();
+        self.update(&tags, progress).await
     }
 
     async fn delete(&self, name: &str, _: &Progress) -> Result<()> {

@@ -14,6 +14,8 @@ pub struct Shape {
     pub version: &'static str,
     pub has_endpoint: bool,
     pub has_ports: bool,
+    /// Whether both pools have another name than at first.
+    pub is_renamed: bool,
     /// A change of these replaces, reboots, reconfigures, restarts kubelets, and relabels, in this order.
     pub switches: [bool; 5],
 }
@@ -29,6 +31,7 @@ impl Default for Shape {
             version: "1.34.3",
             has_endpoint,
             has_ports,
+            is_renamed: false,
             switches,
         }
     }
@@ -45,6 +48,7 @@ impl Shape {
             version: random.choice(["1.33.4", "1.34.3"]).unwrap(),
             has_endpoint: control_planes > 1 || random.bool(),
             has_ports: random.bool(),
+            is_renamed: false,
             switches: [(); 5].map(|()| random.bool()),
         }
     }
@@ -71,10 +75,14 @@ impl Shape {
         let [user, cores, name, pods, label] = self.switches.map(|on| 2 + usize::from(on));
         let endpoint = if self.has_endpoint { "endpoint: 192.0.2.250," } else { "" };
         let ports = if self.has_ports { "ports: [443, {port: 22, from: [192.0.2.0/24]}]," } else { "" };
+        let [control, pool] = ["control", "workers"].map(|name| match self.is_renamed {
+            true => format!("new-{name}: {{renamedFrom: {name},"),
+            false => format!("{name}: {{"),
+        });
         let text = format!(
             "{{version: 2, name: lab, ssh: {{user: user{user}}}, machines: {{
-  control: {{role: control-plane, count: {control_planes}, firstIndex: {first_index}, cores: {cores}}},
-  workers: {{role: worker, count: {workers}, cores: {cores}, maxUnavailable: {max_unavailable}, {ports} labels: {{key{label}: x}}}}}},
+  {control} role: control-plane, count: {control_planes}, firstIndex: {first_index}, cores: {cores}}},
+  {pool} role: worker, count: {workers}, cores: {cores}, maxUnavailable: {max_unavailable}, {ports} labels: {{key{label}: x}}}}}},
   kubernetes: {{version: {version}, {endpoint} extraSANs: [name{name}], kubelet: {{maxPods: {pods}0}}}}}}"
         );
         Project::parse(PathBuf::from("/project"), &text, &Selection::default()).unwrap()

@@ -21,6 +21,20 @@ pub struct Machine {
     pub is_unverified: bool,
     pub kubelet: Option<Version>,
     pub is_encrypting: bool,
+    /// How often it has booted since it was made.
+    pub boots: usize,
+    pub packages: Packages,
+}
+
+/// How a machine's operating system stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Packages {
+    #[default]
+    Current,
+    Outdated {
+        has_kernel: bool,
+    },
+    AwaitReboot,
 }
 
 impl Machine {
@@ -30,6 +44,15 @@ impl Machine {
 
     pub fn works(&self) -> bool {
         self.answers() && !self.is_restarting && self.facts.membership == Membership::Member
+    }
+
+    pub fn boot(&mut self) {
+        (self.is_dead, self.is_restarting, self.is_unverified) = (false, true, true);
+        (self.instance.power, self.boots) = (Power::Running, self.boots + 1);
+        self.facts.others.remove("owes-reboot");
+        if self.packages == Packages::AwaitReboot {
+            self.packages = Packages::Current;
+        }
     }
 
     pub fn set(&mut self, fact: &str, value: impl ToString) {

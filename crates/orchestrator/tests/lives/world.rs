@@ -20,6 +20,7 @@ pub struct Promises {
     /// The workers that were available at its start, and stay.
     pub workers: BTreeSet<String>,
     pub max_unavailable: usize,
+    /// Whether the whole cluster is destroyed or stopped.
     pub is_teardown: bool,
     /// Whether etcd has no member to spare before or after, so that a restart among two members may pause it.
     pub may_pause: bool,

@@ -17,6 +17,7 @@ impl Planner<'_> {
         findings.extend(self.lost_quorum().or_else(|| self.moved_control_plane()));
         findings.extend(self.control_plane_ahead().or_else(|| self.control_plane_behind()));
         findings.extend(self.unsupported());
+        findings.extend(self.unmaintainable());
         findings.extend(self.unknown_encryption());
         findings.extend(self.endpoint_on_a_node());
         findings.extend(self.orphaned_worker());
@@ -33,8 +34,11 @@ impl Planner<'_> {
         let project = &self.desired.project;
         let refuse = |(name, step): (&str, &Step)| {
             let tags = &self.seen.machines.get(name)?.instance.tags;
-            let (protected, hint) = match project.spec.machines.get(&tags.pool) {
-                Some(pool) => (pool.protect, "if you mean it, remove `protect` from its pool".to_owned()),
+            let pools = &project.spec.machines;
+            let renamed = || pools.iter().find(|(_, pool)| pool.renamed_from.as_ref() == Some(&tags.pool));
+            let pool = pools.get_key_value(&tags.pool).or_else(renamed);
+            let (protected, hint) = match pool {
+                Some((_, pool)) => (pool.protect, "if you mean it, remove `protect` from its pool".to_owned()),
                 None => (
                     tags.protect,
                     format!("if you mean it, bring back the pool `{}` with `count: 0` and no `protect`", tags.pool),
@@ -43,7 +47,11 @@ impl Planner<'_> {
             let finding =
                 Finding::error("protected", format!("{name} is protected, and this would {} it", step.action));
             protected.then(|| {
-                finding.hint(hint).unit(&step.id).at(project.locate(&path!["machines", &tags.pool, "protect"]))
+                finding.hint(hint).unit(&step.id).at(project.locate(&path![
+                    "machines",
+                    pool.map_or(&tags.pool, |(name, _)| name),
+                    "protect"
+                ]))
             })
         };
         steps.iter().filter_map(|step| Some((step.deleted_machine()?, step))).filter_map(refuse).collect()

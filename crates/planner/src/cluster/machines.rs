@@ -1,7 +1,9 @@
 //! The steps that make, change and delete machines.
 
 use engine::Action;
-use model::{FirstBoot, Impact, Loss, MachineState, Membership, Pending, Power, Site, Step, StepId, Tags, Target};
+use model::{
+    FirstBoot, Impact, Loss, MachineState, Membership, Pending, Power, Reboot, Site, Step, StepId, Tags, Target,
+};
 use project::{Machine, Role};
 
 use crate::Planner;
@@ -27,7 +29,7 @@ impl Planner<'_> {
     }
 
     /// All that differs between a machine that exists and the project, each with what it costs.
-    fn pending(&self, machine: &Machine) -> Vec<Pending> {
+    pub(super) fn differences(&self, machine: &Machine) -> Vec<Pending> {
         let Some(seen) = self.seen.machines.get(&machine.name) else { return Vec::new() };
         let (had, desired, resize) =
             (&seen.instance.tags, self.desired.tags(machine), self.desired.capabilities.resize);
@@ -52,6 +54,12 @@ impl Planner<'_> {
             format!("protection is turned {}", if desired.protect { "on" } else { "off" })
         });
         add(had.pool != desired.pool, Impact::InPlace, &|| format!("moves to the pool `{}`", desired.pool));
+        pending
+    }
+
+    fn pending(&self, machine: &Machine) -> Vec<Pending> {
+        let mut pending = self.differences(machine);
+        pending.extend(self.maintenance(&machine.name));
         pending
     }
 
@@ -95,7 +103,13 @@ impl Planner<'_> {
                 let mut reasons: Vec<_> = trouble(seen).into_iter().chain(reasons(Impact::InPlace)).collect();
                 let restarts = seen.instance.power == Power::Running && self.impact(machine) == Some(Impact::Reboot);
                 if restarts {
-                    reasons.push(format!("it is rebooted{}{}", self.drain_note(machine), self.pause_note(machine)));
+                    let when =
+                        if self.kind_of_reboot(machine) == Some(Reboot::IfNeeded) { " if they need it" } else { "" };
+                    reasons.push(format!(
+                        "it is rebooted{when}{}{}",
+                        self.drain_note(machine),
+                        self.pause_note(machine)
+                    ));
                 }
                 match reasons.is_empty() {
                     true => Step::new(id, Action::None, "up to date"),

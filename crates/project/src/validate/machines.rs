@@ -47,7 +47,10 @@ impl Spec {
         let mut reported = None;
         for Machine { name, pool, position, .. } in machines {
             let earlier = pools_by_name.insert(name, pool);
-            if reported == Some(pool) || !is_label(pool) {
+            if reported == Some(pool)
+                || !is_label(pool)
+                || !self.machines[pool].renamed_from.as_deref().is_none_or(is_label)
+            {
                 continue;
             }
             let (here, way_out) = match self.machines[pool].hosts {
@@ -96,6 +99,9 @@ impl Pool {
     fn validate(&self, name: &str, spec: &Spec, problems: &mut Problems) {
         let key = |key: &str| path!["machines", name, key];
         problems.require_label(&path!["machines", name], name);
+        if let Some(first_name) = &self.renamed_from {
+            problems.require_label(&key("renamedFrom"), first_name);
+        }
         if let Some(provider) = self.provider.as_deref().filter(|provider| spec.provider(provider).is_none()) {
             let known = spec.providers.keys().map(String::as_str).chain([IMPLIED_PROVIDER]);
             problems.add(&key("provider"), format!("no provider is named `{provider}`")).suggest(provider, known);

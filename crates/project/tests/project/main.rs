@@ -40,6 +40,16 @@ fn values(project: &Project) -> Value {
 }
 
 #[test]
+fn a_renamed_pool_keeps_its_machines_names() {
+    let pools = |first_name: &str| format!("machines:\n  new: {{role: control-plane, renamedFrom: {first_name}}}\n");
+    let project = load(&pools("old"));
+    assert_eq!((names(&project), &*project.machines()[0].pool), (vec!["lab-old-1"], "new"));
+    for body in [pools("Not_a_name"), pools("old") + "  old: {role: worker}"] {
+        assert_eq!(faults(&format!("{HEAD}{body}")).len(), 1, "{body}");
+    }
+}
+
+#[test]
 fn every_fault_is_reported_once_at_its_line() {
     let text = "version: 1
 name: lab

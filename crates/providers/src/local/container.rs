@@ -14,6 +14,10 @@ use super::network::runtime_folder;
 use super::records::MachineRecord;
 use super::{host, spec};
 
+/// SIGRTMIN+4, on which systemd powers off.
+const POWER_OFF: &str = "38";
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
+
 #[derive(Deserialize)]
 struct State {
     status: String,
@@ -103,6 +107,16 @@ impl Container {
 
     pub async fn resize(&self, tags: &Tags) -> Result<()> {
         self.runc(&["update", "--resources", "-"]).stdin(spec::resources(tags).to_string()).run().await.map(drop)
+    }
+
+    /// Gives its services and pods time to end before [`Self::delete`].
+    pub async fn shut_down(&self) -> Result<()> {
+        if self.running().await?.is_some() {
+            system("runc").args(self.options()).args(["kill", &self.id, POWER_OFF]).output().await?;
+            let look = async || Ok(Probe::of(self.running().await?.map_or(Ok(()), |_| Err("it runs"))));
+            let _ = wait_until("it to shut down", SHUTDOWN_LIMIT, look).await;
+        }
+        self.delete().await
     }
 
     /// Ends its processes and removes its cgroups.

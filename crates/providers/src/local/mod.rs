@@ -107,7 +107,7 @@ impl Local {
 #[async_trait::async_trait(?Send)]
 impl Provider for Local {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::default()
+        Capabilities { stops: true, ..Capabilities::default() }
     }
 
     fn check_host(&self) -> Vec<Finding> {
@@ -218,6 +218,15 @@ impl Provider for Local {
         }
         self.records.save_machine(&machine)?;
         Ok(found)
+    }
+
+    async fn stop(&self, name: &str) -> Result<()> {
+        self.container(name).shut_down().await
+    }
+
+    async fn start(&self, name: &str, progress: &Progress) -> Result<Instance> {
+        let known = self.records.machine(name)?.with_context(|| format!("{name} does not exist"))?;
+        self.update(&known.tags, progress).await
     }
 
     async fn delete(&self, name: &str, _: &Progress) -> Result<()> {

@@ -82,13 +82,17 @@ impl Client {
         self.booting("start")?.arg(&instance.name).run().await.map(drop)
     }
 
+    pub async fn stop(&self, instance: &Listed) -> Result<()> {
+        self.command()?.args(["stop", &instance.name]).run().await.map(drop)
+    }
+
     /// Leaves it stopped.
     pub async fn resize(&self, instance: &Listed, size: Size) -> Result<()> {
         // A suspended machine can only be stopped by force.
         if !instance.is_on() && instance.state != "Stopped" {
             self.start(instance).await?;
         }
-        self.command()?.args(["stop", &instance.name]).run().await?;
+        self.stop(instance).await?;
         for (name, value) in size.settings() {
             self.command()?.args(["set", &format!("local.{}.{name}={value}", instance.name)]).run().await?;
         }

@@ -136,7 +136,12 @@ fn size(record: &Record) -> Size {
 #[async_trait::async_trait(?Send)]
 impl Provider for Multipass {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { site: "the records of the Multipass machines", resize: Impact::Reboot, ..Default::default() }
+        Capabilities {
+            site: "the records of the Multipass machines",
+            resize: Impact::Reboot,
+            stops: true,
+            ..Default::default()
+        }
     }
 
     fn check_host(&self) -> Vec<Finding> {
@@ -238,6 +243,19 @@ impl Provider for Multipass {
             self.client.start(&instance).await?;
         }
         self.settle(record).await
+    }
+
+    async fn stop(&self, name: &str) -> Result<()> {
+        let instance = self.instance(name).await?.with_context(|| format!("{name} does not exist"))?;
+        if instance.is_on() { self.client.stop(&instance).await } else { Ok(()) }
+    }
+
+    async fn start(&self, name: &str, _: &Progress) -> Result<Instance> {
+        let instance = self.instance(name).await?.with_context(|| format!("{name} does not exist"))?;
+        if !instance.is_on() {
+            self.client.start(&instance).await?;
+        }
+        self.settle(self.record(name)?).await
     }
 
     async fn delete(&self, name: &str, _: &Progress) -> Result<()> {

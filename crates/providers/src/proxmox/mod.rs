@@ -149,7 +149,12 @@ impl Proxmox {
 #[async_trait::async_trait(?Send)]
 impl Provider for Proxmox {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { site: "the VMs' cloud-init ISOs", resize: Impact::Reboot, ..Capabilities::default() }
+        Capabilities {
+            site: "the VMs' cloud-init ISOs",
+            resize: Impact::Reboot,
+            stops: true,
+            ..Capabilities::default()
+        }
     }
 
     fn check_host(&self) -> Vec<Finding> {
@@ -221,6 +226,17 @@ impl Provider for Proxmox {
 
     async fn update(&self, tags: &Tags, progress: &Progress) -> Result<Instance> {
         self.change(tags, progress).await
+    }
+
+    async fn stop(&self, name: &str) -> Result<()> {
+        let vm = self.vm(name).await?.with_context(|| format!("{name} does not exist"))?;
+        self.unlocked(vm).await?.shut_down().await
+    }
+
+    async fn start(&self, name: &str, progress: &Progress) -> Result<Instance> {
+        let find = async || self.vm(name).await?.with_context(|| format!("{name} does not exist"));
+        self.unlocked(find().await?).await?.start().await?;
+        self.settle(find().await?, progress).await
     }
 
     async fn delete(&self, name: &str, _: &Progress) -> Result<()> {

@@ -275,9 +275,28 @@ pub fn run(case: &dyn Case) {
     stranger.clear();
     assert_eq!(holdings(), whole);
 
-    // Resize.
+    // Stop and start, each twice. The size that the project has by now is left for an update.
     wish.is_larger = true;
     ours.rewrite(&case.project(&wish, &root));
+    if ours.with(async |provider| provider.capabilities().stops) {
+        for _ in 0..2 {
+            ours.with(async |provider| provider.stop(&worker).await).unwrap();
+            assert_eq!(
+                Vec::from_iter(ours.observe().machines.iter().map(|found| found.power)),
+                [Power::Running, Power::Stopped]
+            );
+        }
+        for _ in 0..2 {
+            let started = ours.with(async |provider| provider.start(&worker, &Progress::default()).await).unwrap();
+            assert_eq!(ours.observe().machines[WORKER], started);
+            // DHCP may have given it another address.
+            assert_eq!(started, Instance { address: started.address, ..made[WORKER].clone() });
+        }
+    } else {
+        assert!(ours.with(async |provider| provider.stop(&worker).await).is_err());
+    }
+
+    // Resize.
     if ours.with(async |provider| provider.capabilities().resize) != Impact::Replace {
         let resized = ours.update(WORKER).unwrap();
         ours.check(case, WORKER, &resized);

@@ -57,6 +57,7 @@ node_facts() {
     # `--timestamp=unix` needs systemd 251.
     fact booted "$(TZ=UTC systemctl show --property=UserspaceTimestamp --value)"
     fact kubelet-started "$(TZ=UTC systemctl show --property=ExecMainStartTimestamp --value kubelet)"
+    [ ! -e /run/hullwright-owes-reboot ] || fact owes-reboot yes
     system_facts
     if has_cloud_init; then
         fact first-boot running

@@ -1,7 +1,8 @@
 //! Waiting until a node is Ready.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use engine::Progress;
+use model::Membership;
 use nodes::Moment;
 use system::{GaveUp, Probe, wait_until};
 
@@ -11,6 +12,7 @@ impl Executor<'_> {
     pub(super) async fn await_node(&self, name: &str, progress: &Progress) -> Result<()> {
         progress.say("waiting until the node is Ready");
         let (host, facts, nodes) = (self.host(name)?, self.facts(name)?, self.world.nodes);
+        ensure!(facts.membership == Membership::Member, "it has not joined the cluster: run `apply`");
         if !facts.idle_static_pods().is_empty() {
             wait_until("the control plane", API_LIMIT, || async {
                 let facts = nodes.facts(&host, Moment::Now).await?;

@@ -6,6 +6,7 @@ mod encrypt_secrets;
 mod init_cluster;
 mod install_dns;
 mod join_node;
+mod maintain_machine;
 mod reconfigure_control_plane;
 mod remove_node;
 mod replace_machine;
@@ -65,6 +66,12 @@ impl Executor<'_> {
             Operation::UpdateMachine { tags, reboots, drains } => {
                 self.update_machine(tags, *reboots, *drains, progress).await
             }
+            Operation::MaintainMachine { tags, updates_os, reboot, drains } => {
+                self.maintain_machine(tags, *updates_os, *reboot, *drains, progress).await
+            }
+            Operation::StopMachine(name) => machines.stop(name).await,
+            Operation::StartMachine(name) => self.await_boot(machines.start(name, progress).await?, progress).await,
+            Operation::AwaitCluster => self.await_started_cluster(progress).await,
             Operation::ReplaceMachine { tags, has_cluster } => self.replace_machine(tags, *has_cluster, progress).await,
             Operation::DeleteMachine(name) => self.delete_machine(name, progress).await,
             Operation::SetUpRuntime(node) => self.set_up_runtime(node, progress).await,

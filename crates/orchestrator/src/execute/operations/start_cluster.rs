@@ -26,6 +26,12 @@ impl Executor<'_> {
         Ok(())
     }
 
+    /// For `start`, which mends nothing.
+    pub(super) async fn await_started_cluster(&self, progress: &Progress) -> Result<()> {
+        ensure!(!self.control_planes().is_empty(), "the machines are on, but have formed no cluster: run `apply`");
+        self.await_cluster(&[], progress).await
+    }
+
     /// Waits for the API server, takes the Lease, and notes the nodes.
     pub(super) async fn await_cluster(&self, specs: &[NodeSpec], progress: &Progress) -> Result<()> {
         self.world.workstation.note_restored()?;

@@ -22,11 +22,7 @@ impl Executor<'_> {
     ) -> Result<()> {
         let (name, machines) = (&tags.name, self.world.machines);
         if reboots {
-            self.require_quorum(name, Disruption::Restart).await?;
-            if drains {
-                self.drain(name, progress).await?;
-            }
-            self.release_virtual_ip(name).await?;
+            self.before_reboot(name, drains, progress).await?;
         }
         let instance = machines.update(tags, progress).await?;
         // A machine that was shutting down when it was looked at is off a moment later, and must be started then.
@@ -44,9 +40,21 @@ impl Executor<'_> {
         if self.facts(name)?.cluster().is_some() {
             self.filter_ports(name).await?;
         }
+        if reboots { self.after_reboot(tags).await } else { Ok(()) }
+    }
+
+    pub(super) async fn before_reboot(&self, name: &str, drains: bool, progress: &Progress) -> Result<()> {
+        self.require_quorum(name, Disruption::Restart).await?;
+        if drains {
+            self.drain(name, progress).await?;
+        }
+        self.release_virtual_ip(name).await
+    }
+
+    pub(super) async fn after_reboot(&self, tags: &Tags) -> Result<()> {
         // Our way to the API server, and with it the Lease's renewal, may have led through this machine.
-        if reboots && tags.role == Role::ControlPlane {
-            self.reconnect(name).await?;
+        if tags.role == Role::ControlPlane {
+            self.reconnect(&tags.name).await?;
             self.note_restart();
         }
         Ok(())
