@@ -1,8 +1,23 @@
 //! Reboots, updates, replacements and a night with the machines off.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::lab::{Lab, steps};
+use crate::lab::{Lab, eventually, fetch, steps};
+use crate::upgrade::{CLIENT, SHOP};
+
+/// Starts at each boot once the machine routes the Service, and is the first to stop.
+const CLIENT_UNIT: &str = "[Unit]
+After=kubelet.service
+[Service]
+ExecStartPre=/bin/bash -c 'until timeout 2 bash -c \": </dev/tcp/SERVICE/80\" 2>/dev/null; do sleep 1; done'
+ExecStart=/usr/bin/python3 /srv/client.py SERVICE
+TimeoutStartSec=infinity
+StandardOutput=append:/srv/answers
+StandardError=journal
+[Install]
+WantedBy=multi-user.target
+";
 
 /// Installs version 1 of a package, and has version 2 as the only update. Its `$POSTINST` stands for a new kernel.
 const OUTDATED: &str = r#"mkdir -p /srv/package/DEBIAN /srv/repository && cd /srv/repository
@@ -97,5 +112,82 @@ fn long_a_lab_is_patched_renamed_stopped_and_started() {
             ("night", &night),
         ],
     );
+    lab.destroy("lab");
+}
+
+#[test]
+#[ignore = "in the long suite"]
+fn long_no_request_fails_while_three_control_planes_are_rebooted_upgraded_and_replaced() {
+    const ALL: [&str; 5] = ["lab-control-1", "lab-control-2", "lab-control-3", "lab-workers-1", "lab-workers-2"];
+    // One of each role is replaced, and one of each has a client throughout.
+    const CLIENTS: [&str; 2] = [ALL[2], ALL[4]];
+    let lab = &Lab::new();
+    lab.write("lab/shop/shop.yaml", SHOP);
+    lab.change("workloads:\n", "workloads:\n  shop: {path: shop}\n");
+    lab.change("egress: false", "egress: false, subnet: 10.79.0.0/24").change("count: 1", "count: 3");
+    lab.change("  version: 1.34.3", "  version: 1.33.4\n  endpoint: 10.79.0.250");
+    fetch(lab, "lab");
+    lab.converge();
+
+    let service = lab.kubectl(&["get", "service", "shop", "-o", "jsonpath={.spec.clusterIP}"]);
+    let [client, unit] =
+        [CLIENT, &CLIENT_UNIT.replace("SERVICE", &service)].map(|text| shell_words::quote(text).into_owned());
+    for machine in CLIENTS {
+        let files = format!("echo {client} >/srv/client.py; echo {unit} >/etc/systemd/system/client.service");
+        lab.on(machine, &format!("{files}; systemctl enable --now client"));
+    }
+    let apply = |options: &[&str]| {
+        lab.hullwright(&[&["apply", "--yes"], options].concat())
+            .exits(0)
+            .stderr
+            .lines()
+            .for_each(|line| lab.note(line));
+        lab.comes_to_rest();
+    };
+    // Each client must have got through before and after, and its every request in between.
+    let under_traffic = |work: &dyn Fn()| {
+        let await_answers = || {
+            for machine in CLIENTS {
+                let count = || lab.on(machine, "grep -c ^200 /srv/answers || true").parse().unwrap_or(0);
+                let had = count();
+                eventually("the client to get through", || count() > had);
+            }
+        };
+        CLIENTS.iter().for_each(|machine| drop(lab.on(machine, ": >/srv/answers")));
+        await_answers();
+        work();
+        await_answers();
+        let mut answers = BTreeMap::<_, usize>::new();
+        for machine in CLIENTS {
+            lab.on(machine, "cat /srv/answers")
+                .lines()
+                .for_each(|line| *answers.entry((machine, line.to_owned())).or_default() += 1);
+        }
+        lab.note(&format!("answers: {answers:?}"));
+        assert!(answers.iter().all(|((_, answer), count)| answer == "200" && *count > 100), "{answers:?}");
+    };
+
+    let reboot = || under_traffic(&|| assert_eq!(rebooted(lab, &ALL, || apply(&["--reboot"])), ALL));
+    let upgrade = || {
+        lab.change("1.33.4", "1.34.3");
+        under_traffic(&|| apply(&[]));
+        assert_eq!(lab.kubectl(&["get", "nodes", "-o", "jsonpath={..kubeletVersion}"]), ["v1.34.3"; 5].join(" "));
+    };
+    let replace = || {
+        // After the upgrade, the worker that went first has all pods.
+        let nodes = lab.kubectl(&["get", "pods", "-l", "app=shop", "-o", "jsonpath={..nodeName}"]);
+        assert!(nodes.contains(ALL[3]), "{nodes}");
+        let (old, options) = ([ALL[0], ALL[3]], ["--replace", ALL[0], "--replace", ALL[3]]);
+        old.iter().for_each(|machine| drop(lab.on(machine, "touch /srv/old")));
+        lab.hullwright(&[&["apply", "--yes"], &options[..]].concat())
+            .exits(1)
+            .says("--allow-destroy=machine/lab-workers-1");
+        under_traffic(&|| {
+            assert_eq!(rebooted(lab, &ALL, || apply(&[&options[..], &["--allow-destroy"]].concat())), old)
+        });
+        old.iter().for_each(|machine| drop(lab.on(machine, "test ! -e /srv/old")));
+        assert_eq!(lab.nodes().matches("True").count(), ALL.len());
+    };
+    run_all(lab, &[("reboot", &reboot), ("upgrade", &upgrade), ("replace", &replace)]);
     lab.destroy("lab");
 }

@@ -4,7 +4,7 @@ use crate::background::Background;
 use crate::encryption::{WORD, lies_in, plant_a_secret};
 use crate::lab::{Lab, eventually, fetch};
 
-const SHOP: &str = "
+pub const SHOP: &str = "
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: shop}
@@ -44,7 +44,7 @@ spec:
 const SERVES_IT: &str =
     "  kubeadm: {apiServer: {extraArgs: [{name: runtime-config, value: admissionregistration.k8s.io/v1beta1=true}]}}\n";
 /// One process, as starting a program for each request takes the processor from the cluster.
-const CLIENT: &str = r#"import http.client, sys, time
+pub const CLIENT: &str = r#"import http.client, sys, time
 while not time.sleep(0.25):
     connection = http.client.HTTPConnection(sys.argv[1], timeout=20)
     try:
