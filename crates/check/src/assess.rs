@@ -97,7 +97,7 @@ impl<'a> Assessment<'a> {
     async fn assess(&self, change: &Change<'_>, report: &mut Report) -> Result<()> {
         let scope = Scope::of(change);
         let (spec, has_machines) = (&self.project.spec, !self.project.machines().is_empty());
-        let ours = !change.head.is_gitops() || has_machines;
+        let ours = (!change.head.is_gitops() || has_machines) && !spec.kubernetes.has_own_distribution();
         // Without a name, a cluster from `upstream` artifacts has whatever was their default when it was made.
         let has_default = ours && !(has_machines && spec.artifacts() == project::Artifacts::Upstream);
         let certainty = Certainty {

@@ -56,7 +56,8 @@ pub async fn check(
     let project = &project.clone().with_gaps(gaps);
     let mut crds = crds::read(project)?;
     let texts = working_tree::read(project);
-    let distribution = Distribution::find(&texts).filter(|_| project.machines().is_empty());
+    let is_foreign = project.machines().is_empty() || project.spec.kubernetes.has_own_distribution();
+    let distribution = Distribution::find(&texts).filter(|_| is_foreign);
     let version = kubernetes.as_ref().or(distribution.as_ref().map(|found| &found.version));
     options.kubernetes_version = Some(version.cloned().unwrap_or(project::DEFAULT_KUBERNETES));
     let old_project = base_files.as_ref().map(|base_files| project_at(base_files, project, &selection)).transpose()?;

@@ -6,6 +6,8 @@ use std::net::Ipv4Addr;
 use project::Role;
 use serde::{Deserialize, Serialize};
 
+use crate::NodeMetadata;
+
 /// What a machine carries about itself, so that the world is the state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tags {
@@ -63,6 +65,12 @@ impl Instance {
     pub fn new(tags: Tags, address: Ipv4Addr, power: Power) -> Self {
         let (pending, labels) = Default::default();
         Self { tags, address, power, pending, labels, public: None, host_key: None, provider_id: None }
+    }
+
+    /// `metadata`, with what the provider adds to its node.
+    pub fn complete(&self, mut metadata: NodeMetadata) -> NodeMetadata {
+        metadata.labels.extend(self.labels.clone());
+        NodeMetadata { provider_id: self.provider_id.clone(), ..metadata }
     }
 }
 

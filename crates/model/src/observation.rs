@@ -157,12 +157,10 @@ impl Observation {
 
     /// `spec` with the addresses of its machine, if that exists.
     pub fn settings(&self, mut spec: NodeSpec) -> Option<NodeSettings> {
-        let Instance { address, public, labels, provider_id, .. } =
-            self.machines.get(&spec.machine.name)?.instance.clone();
+        let instance @ &Instance { address, public, .. } = &self.machines.get(&spec.machine.name)?.instance;
         let api_machine = spec.api_machine.as_ref().and_then(|name| self.machines.get(name));
         let api = spec.cluster.endpoint.or(api_machine.map(|machine| machine.instance.address));
-        spec.metadata.labels.extend(labels);
-        spec.metadata.provider_id = provider_id;
+        spec.metadata = instance.complete(spec.metadata);
         Some(NodeSettings { spec, address, public, api })
     }
 

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeSpec, ObjectRef, Reboot, ReleaseId, Tags, UnitId};
+use crate::{NodeMetadata, NodeSpec, ObjectRef, Reboot, ReleaseId, Tags, UnitId};
 
 /// What a step does, with every decision made. Each can be repeated after it was cut off at any point.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,10 @@ pub enum Operation {
     StartCluster(Vec<NodeSpec>),
     /// Makes a machine a node, with its labels and taints, and uncordons it.
     JoinNode { node: Box<NodeSpec>, awaits_ready: bool },
+    /// Waits until the cluster of the user's own distribution answers to the kubeconfig on this machine.
+    AwaitOwnCluster(String),
+    /// Waits until that distribution has made a machine a node. Gives it its keys, labels and taints, and uncordons it.
+    AwaitJoin { name: String, metadata: NodeMetadata, authorized_keys: Vec<String>, awaits_ready: bool },
     /// Waits until a node is Ready.
     AwaitNode(String),
     /// Drains a node, and takes it out of etcd and the cluster.

@@ -38,6 +38,11 @@ impl Topology {
         self.machines.iter().find(|machine| machine.name == name)
     }
 
+    /// Whether the user's own distribution forms the cluster.
+    pub fn has_own_distribution(&self) -> bool {
+        self.cluster.as_ref().is_some_and(ClusterSettings::has_own_distribution)
+    }
+
     /// Whether there may be several control planes.
     pub fn has_endpoint(&self) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| cluster.endpoint.is_some())

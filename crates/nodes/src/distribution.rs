@@ -43,6 +43,12 @@ pub trait Distribution: Drift {
         is_current: bool,
     ) -> Result<()>;
 
+    /// Notes on the machine that the user's own distribution has made it a node.
+    async fn note_own_distribution(&self, host: &Host) -> Result<()>;
+
+    /// Makes a machine without a runtime of ours admit exactly these of the users' SSH keys.
+    async fn write_keys(&self, host: &Host, authorized_keys: &[String]) -> Result<()>;
+
     /// Whether a join that failed with `error` may work if it is tried again.
     fn may_retry_join(&self, error: &anyhow::Error) -> bool;
 

@@ -5,10 +5,12 @@ mod artifacts;
 mod distribution;
 mod files;
 mod kubeadm;
+mod machine_kubeconfig;
 mod os;
 mod playbook_records;
 
 pub use artifacts::{Artifacts, BUSYBOX_IMAGE};
 pub use distribution::{Distribution, Moment};
 pub use kubeadm::{Kubeadm, admin_kubeconfig, backup, facts};
+pub use machine_kubeconfig::MachineKubeconfig;
 pub use playbook_records::RecordStore;

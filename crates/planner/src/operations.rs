@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 use engine::{Action, Refusal};
-use model::{ClusterSettings, NodeSpec, Operation, Peer, Plan, Step, StepId, Target, Topology};
+use model::{ClusterSettings, NodeMetadata, NodeSpec, Operation, Peer, Plan, Step, StepId, Target, Topology};
 use project::{Machine, Role};
 
 use crate::Planner;
@@ -74,6 +74,16 @@ impl Planner<'_> {
         let control_planes = || self.desired.control_planes().map(|machine| self.known_spec(machine, outlook));
         // Whether a node's pods have anywhere to go shows only once the API server answers.
         let drains = |name| (outlook.is_due || !self.is_down()).then(|| self.drains(name));
+        let project = &self.desired.project;
+        let join = |name, awaits_ready| match self.has_own_distribution() {
+            true => Some(Operation::AwaitJoin {
+                metadata: NodeMetadata::of(project, machine(name)?),
+                name: name.to_owned(),
+                authorized_keys: project.spec.ssh.authorized_keys.clone(),
+                awaits_ready,
+            }),
+            false => Some(Operation::JoinNode { node: node(name)?, awaits_ready }),
+        };
         Some(match (step.id.target(), step.action) {
             (_, Action::None | Action::Deferred) | (Target::Nodes | Target::RemovedUnits | Target::Unit(_), _) => {
                 return None;
@@ -92,18 +102,21 @@ impl Planner<'_> {
                 maintenance.unwrap_or(Operation::UpdateMachine { tags: tags(name)?, reboots, drains })
             }
             (Target::Runtime(name), _) => Operation::SetUpRuntime(node(name)?),
+            (Target::Cluster, _) if self.has_own_distribution() => {
+                Operation::AwaitOwnCluster(project.kubeconfig_machine()?.name.clone())
+            }
             (Target::Cluster, Action::Create) => Operation::InitCluster(node(&self.first_control_plane()?.name)?),
             (Target::Cluster, _) => Operation::StartCluster(control_planes().flatten().collect()),
             (Target::Node(name), Action::Delete) => Operation::RemoveNode(name.to_owned()),
             (Target::Node(name), _) if self.desired.network_unit().is_some() => Operation::AwaitNode(name.to_owned()),
-            (Target::Node(name), _) => Operation::JoinNode { node: node(name)?, awaits_ready: true },
+            (Target::Node(name), _) => join(name, true)?,
             (Target::Join(name), _) => {
                 // The next machine's turn rests on this step. With none to come, the network's unit may be what mends the node.
                 let awaits_ready = match outlook.is_due {
                     true => self.disruptions().any(|(other, _)| other.name != name),
                     false => outlook.awaited.as_ref()?.contains(&step.id),
                 };
-                Operation::JoinNode { node: node(name)?, awaits_ready }
+                join(name, awaits_ready)?
             }
             (Target::Snapshot, _) => Operation::Snapshot(self.snapshot_name()),
             (Target::Upgrade(name), _) => {

@@ -24,7 +24,11 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn is_external(&self) -> bool {
-        self.desired.project.spec.kubernetes.kubeconfig.is_some()
+        self.desired.project.spec.kubernetes.external().is_some()
+    }
+
+    pub(crate) fn has_own_distribution(&self) -> bool {
+        self.desired.project.spec.kubernetes.has_own_distribution()
     }
 
     /// Whether there is a cluster that can be named, or may be.

@@ -41,6 +41,7 @@ impl Planner<'_> {
         let mut steps = [own, steps].concat();
         self.place_playbooks(&mut steps);
         stages::place_stacks(&mut steps);
+        conflicts.extend(self.playbook_after_its_join(&steps));
         Ok(Planned { plan: self.with_operations(steps)?, conflicts, awaiting })
     }
 

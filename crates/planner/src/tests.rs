@@ -40,6 +40,10 @@ impl Drift for Fixed {
         false
     }
 
+    fn has_keys(&self, _: &Facts, _: &[String]) -> bool {
+        true
+    }
+
     fn has_firewall(&self, _: &Facts) -> bool {
         false
     }
@@ -290,4 +294,45 @@ fn with_a_network_unit_a_rolled_node_awaits_ready_only_if_another_machine_waits_
             _ => None,
         });
     assert_eq!(joins.collect::<Vec<_>>(), [true, false], "{:#?}", outline(&plan));
+}
+
+/// A cluster of two control planes and two workers that a playbook has formed, and its project with `workers`.
+fn formed_by_playbook(workers: &str) -> (Desired, Observation) {
+    let text = format!(
+        "version: 2\nname: lab\nplaybooks: {{form: {{path: p, after: machines}}}}
+machines: {{c: {{role: control-plane, count: 2}}, w: {{role: worker, count: 2, {workers}}}}}
+kubernetes: {{distribution: own, kubeconfig: {{machine: c, file: /k}}}}"
+    );
+    let project = Project::parse("/project".into(), &text, &Selection::default()).unwrap();
+    let desired = Desired::new(project, Capabilities::default(), Rc::new(Fixed));
+    let mut seen = world(&desired, &[State::Member; 4]);
+    seen.machines.values_mut().for_each(|machine| machine.facts.as_mut().unwrap().record = None);
+    let ready = |name: &String| (name.clone(), NodeState { ready: true, ..NodeState::default() });
+    seen.see_nodes(seen.machines.keys().map(ready).collect());
+    let fingerprint = Fingerprint { files: String::new(), variables: String::new(), hosts: String::new() };
+    seen.fingerprints.insert("form".into(), fingerprint);
+    (desired, seen)
+}
+
+#[test]
+fn workers_that_a_playbook_joins_are_replaced_only_together() {
+    for (at_once, refusals) in [(1, 1), (2, 0)] {
+        let (desired, mut seen) = formed_by_playbook(&format!("maxUnavailable: {at_once}"));
+        seen.machines.values_mut().skip(2).for_each(|worker| worker.instance.tags.user = "earlier".to_owned());
+        let (plan, findings) = apply(&desired, &seen);
+        assert_eq!(findings.len(), refusals, "{findings:?}");
+        assert_eq!(waits_for(&plan, "node/lab-w-1", "playbook/form"), refusals == 0);
+    }
+}
+
+#[test]
+fn a_control_plane_of_an_own_distribution_goes_only_once_it_has_left() {
+    let (desired, mut seen) = formed_by_playbook("");
+    seen.machines.get_mut("lab-c-2").unwrap().instance.tags.user = "earlier".to_owned();
+    assert!(apply(&desired, &seen).1[0].message.contains("datastore"));
+    seen.cluster.as_mut().unwrap().nodes.remove("lab-c-2");
+    let (plan, findings) = apply(&desired, &seen);
+    assert!(findings.is_empty() && waits_for(&plan, "node/lab-c-2", "playbook/form"), "{findings:?}");
+    let of_kubeadm = Observation { fingerprints: seen.fingerprints, ..world(&desired, &[State::Member; 4]) };
+    assert!(apply(&desired, &of_kubeadm).1[0].message.contains("`distribution` is kubeadm"));
 }

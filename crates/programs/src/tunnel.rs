@@ -37,6 +37,11 @@ impl Host {
         if !self.route.as_ref().is_some_and(|route| route.tunnels) {
             return Ok(None);
         }
+        self.open_tunnel(&target.to_string()).await.map(Some)
+    }
+
+    /// A way to `target`, which is `HOST:PORT` as the machine sees it.
+    pub async fn open_tunnel(&self, target: &str) -> Result<Tunnel> {
         // A socket's path is short, and `TMPDIR` need not be.
         let folder = tempfile::Builder::new().prefix("hullwright-").tempdir_in("/tmp")?;
         let socket = folder.path().join("ssh").display().to_string();
@@ -49,7 +54,7 @@ impl Host {
             let forward = ["-F", "none", "-S", &socket, "-O", "forward", "-L", &format!("127.0.0.1:{port}:{target}")];
             let added = Command::new("ssh").args(forward).arg(&self.name).timeout(LOGIN_LIMIT).output().await?;
             if added.success() {
-                return Ok(Some(Tunnel { port, _login: login, _socket_folder: folder }));
+                return Ok(Tunnel { port, _login: login, _socket_folder: folder });
             }
             complaint = added.complaint();
         }

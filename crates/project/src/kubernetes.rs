@@ -21,6 +21,8 @@ pub const API_SERVER_NAME: &str = "api.hullwright.invalid";
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Kubernetes {
+    /// What forms the cluster on the machines. By default, `kubeadm`.
+    pub distribution: Distribution,
     /// The version, such as 1.36.5. By default, a cluster keeps its own, and a new one gets that of its artifacts.
     #[serde(deserialize_with = "version")]
     #[schemars(with = "Option<String>")]
@@ -28,7 +30,7 @@ pub struct Kubernetes {
     /// What the cluster has or gets, where the file names no version.
     #[serde(skip)]
     pub(crate) cluster_version: Option<Version>,
-    /// A cluster that somebody else made, in place of `machines`.
+    /// A cluster that somebody else made, in place of `machines`. With `distribution: own`, the way to the one on them.
     pub kubeconfig: Option<KubeconfigSource>,
     /// The pod network: `bridge` (built in; the default without a network add-on), `addon`, or a unit's id.
     pub(crate) network: Option<String>,
@@ -61,6 +63,17 @@ pub struct Kubernetes {
     pub(crate) service_cidr: Option<Ipv4Net>,
 }
 
+/// What forms a cluster.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Distribution {
+    /// hullwright does, with kubeadm.
+    #[default]
+    Kubeadm,
+    /// The pools' `userdata` or a playbook does, with MicroK8s, k3s or anything else.
+    Own,
+}
+
 /// What connects pods.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Network {
@@ -68,6 +81,8 @@ pub enum Network {
     Bridge,
     /// The unit with this id: an add-on, or one of the user's own.
     Unit(String),
+    /// Whatever the user's own distribution brings.
+    Distribution,
 }
 
 impl Kubernetes {
@@ -79,9 +94,19 @@ impl Kubernetes {
         self.version.clone().or(self.cluster_version.clone()).unwrap_or(crate::DEFAULT_KUBERNETES)
     }
 
-    /// Whether nodes run kube-proxy.
+    /// Whether the user's own distribution forms the cluster.
+    pub fn has_own_distribution(&self) -> bool {
+        self.distribution == Distribution::Own
+    }
+
+    /// The way to the cluster, if that is somebody else's, and on no machines of the project.
+    pub fn external(&self) -> Option<&KubeconfigSource> {
+        self.kubeconfig.as_ref().filter(|_| !self.has_own_distribution())
+    }
+
+    /// Whether hullwright gives nodes kube-proxy.
     pub fn has_kube_proxy(&self) -> bool {
-        self.kube_proxy.unwrap_or(true)
+        self.kube_proxy.unwrap_or(!self.has_own_distribution())
     }
 
     pub(crate) fn written_ranges(&self) -> impl Iterator<Item = Ipv4Net> {

@@ -154,15 +154,21 @@ impl Graph {
         let early_playbooks = Vertex::Gate("playbook".to_owned());
         let mut graph = Self::default();
         spec.stacks.keys().for_each(|name| graph.add(step("stack", name), []));
+        // The user's own distribution has no step for the runtime or for DNS.
+        let is_own = spec.kubernetes.has_own_distribution();
         for machine in machines {
             let [id, runtime, node] = ["machine", "runtime", "node"].map(|kind| step(kind, &machine.name));
+            let runtime = if is_own { Vertex::Gate(format!("runtime/{}", machine.name)) } else { runtime };
             graph.add(id.clone(), []);
             graph.add(runtime.clone(), [early_playbooks.clone(), id.clone()]);
-            graph.add(node.clone(), [runtime, step("cluster", "api")]);
+            graph.add(node.clone(), [runtime.clone(), step("cluster", "api")]);
+            if is_own && machine.role == Role::ControlPlane {
+                graph.add(step("cluster", "api"), [runtime]);
+            }
             graph.add(all_machines.clone(), [id]);
             graph.add(all_nodes.clone(), [node]);
         }
-        if !spec.machines.is_empty() {
+        if !spec.machines.is_empty() && !is_own {
             let first = machines.iter().find(|machine| machine.role == Role::ControlPlane);
             graph.add(step("cluster", "api"), first.map(|first| step("runtime", &first.name)));
             graph.add(step("addon", "coredns"), [step("cluster", "api")]);

@@ -76,6 +76,11 @@ impl Project {
         &self.machines
     }
 
+    /// With the user's own distribution, the machine that has the kubeconfig.
+    pub fn kubeconfig_machine(&self) -> Option<&Machine> {
+        self.spec.kubernetes.kubeconfig.as_ref()?.machine_among(&self.machines)
+    }
+
     /// The step ids that the `needs` of `step` stand for, and those of the stacks whose outputs it uses.
     pub fn needs(&self, step: &str) -> &[String] {
         self.needs.get(step).map_or(&[], |needs| needs)

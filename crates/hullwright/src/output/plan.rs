@@ -60,6 +60,9 @@ pub fn describe(change: &Change<'_>, folder: &Path) -> String {
     if plan.changes().next().is_some() {
         text.push('\n');
     }
+    if let left @ [_, ..] = &change.left_to_distribution()[..] {
+        let _ = writeln!(text, "{QUIET}Left to your distribution: {}.{QUIET:#}\n", left.join(", "));
+    }
     text + &super::findings::annotated(&change.findings, folder) + &verdict(change) + "\n"
 }
 

@@ -17,6 +17,7 @@ mod lab;
 mod maintenance;
 mod network;
 mod one_node;
+mod own_distribution;
 mod own_network;
 mod playbooks;
 mod pods;

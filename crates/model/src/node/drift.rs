@@ -53,6 +53,9 @@ pub trait Drift {
     /// Whether the node at `address` has exactly the routes to the others among `all`.
     fn has_routes(&self, facts: &Facts, address: Ipv4Addr, all: &[Route]) -> bool;
 
+    /// Whether the machine admits exactly these of the users' SSH keys.
+    fn has_keys(&self, facts: &Facts, authorized_keys: &[String]) -> bool;
+
     /// Whether the machine has any firewall rules of ours.
     fn has_firewall(&self, facts: &Facts) -> bool;
 

@@ -22,7 +22,7 @@ pub enum FirstBoot {
     Failed(String),
 }
 
-/// Whether kubeadm has made the machine a node.
+/// Whether the machine has been made a node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Membership {
     /// It has not begun.
@@ -57,6 +57,8 @@ pub struct Facts {
     pub first_boot: FirstBoot,
     /// Whether it is a node.
     pub membership: Membership,
+    /// Whether the user's own distribution has made it one.
+    pub has_own_distribution: bool,
     /// When it booted, in seconds since 1970.
     pub booted: i64,
     /// When its kubelet last started, in seconds since 1970.

@@ -42,7 +42,7 @@ impl NodeMetadata {
             metadata.labels.extend(pool.labels.clone());
             metadata.taints.extend(pool.taints.clone());
         }
-        if machine.role == Role::ControlPlane {
+        if machine.role == Role::ControlPlane && !project.spec.kubernetes.has_own_distribution() {
             metadata.labels.insert(CONTROL_PLANE.to_owned(), String::new());
             let reserved =
                 Taint { key: CONTROL_PLANE.to_owned(), value: String::new(), effect: "NoSchedule".to_owned() };

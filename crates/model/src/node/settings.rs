@@ -16,6 +16,7 @@ use crate::{NodeMetadata, UnitKind};
 /// Where every API server listens.
 pub const API_PORT: u16 = 6443;
 const BRIDGE: &str = "bridge";
+const OWN: &str = "own";
 
 /// What all nodes of a cluster must agree on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ pub struct ClusterSettings {
     pub network: String,
     /// Whether nodes run kube-proxy.
     pub kube_proxy: bool,
-    /// `packages` or `upstream`.
+    /// `packages` or `upstream`; or `own`, where the user's own distribution brings them.
     pub artifacts: String,
     /// The address that floats between the control planes. It may be added later, but not changed.
     pub endpoint: Option<Ipv4Addr>,
@@ -43,7 +44,7 @@ impl ClusterSettings {
         let network = match project.spec.network() {
             Network::Bridge => BRIDGE.to_owned(),
             Network::Unit(id) if UnitKind::of(&id) == UnitKind::Addon => id,
-            Network::Unit(_) => "own".to_owned(),
+            Network::Unit(_) | Network::Distribution => OWN.to_owned(),
         };
         Self {
             version: kubernetes.version_or_default(),
@@ -52,6 +53,7 @@ impl ClusterSettings {
             network,
             kube_proxy: kubernetes.has_kube_proxy(),
             artifacts: match project.spec.artifacts() {
+                _ if kubernetes.has_own_distribution() => OWN.to_owned(),
                 Artifacts::Packages => "packages".to_owned(),
                 Artifacts::Upstream => "upstream".to_owned(),
             },
@@ -69,6 +71,11 @@ impl ClusterSettings {
             ("kubeProxy", self.kube_proxy.to_string(), other.kube_proxy.to_string()),
         ];
         settings.into_iter().filter(|(_, one, other)| one != other).collect()
+    }
+
+    /// Whether the user's own distribution forms it.
+    pub fn has_own_distribution(&self) -> bool {
+        self.artifacts == OWN
     }
 
     /// Whether it has the built-in pod network.

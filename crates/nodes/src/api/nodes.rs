@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use ipnet::Ipv4Net;
 use k8s_openapi::api::core::v1::{Node, NodeCondition, PersistentVolume, Pod};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, ObjectList, Patch, PatchParams};
-use model::{Facts, NodeSettings, NodeState};
+use model::{Facts, NodeMetadata, NodeState};
 use serde_json::{Value, json};
 use system::{Probe, wait_until};
 
@@ -71,14 +72,15 @@ impl Api {
         Ok(nodes.iter().map(|node| (node.metadata.name.clone().unwrap_or_default(), state(node))).collect())
     }
 
-    /// Waits for the node to register, gives it its pod range, labels and taints, and lifts our cordon.
-    pub async fn configure_node(&self, settings: &NodeSettings) -> Result<()> {
-        let (name, pod_range) = (&settings.machine.name, settings.pod_range);
+    /// Waits for the node to register, gives it its labels and taints and any `pod_range`, and lifts our cordon.
+    pub async fn configure_node(&self, name: &str, wanted: &NodeMetadata, pod_range: Option<Ipv4Net>) -> Result<()> {
         let configure = || async {
             let node = self.node_api().get(name).await?;
-            let mut patch = metadata::patch(&settings.metadata, &node);
+            let mut patch = metadata::patch(wanted, &node);
             patch["metadata"]["annotations"][DRAINED] = Value::Null;
-            (patch["spec"]["podCIDR"], patch["spec"]["podCIDRs"]) = (json!(pod_range), json!([pod_range]));
+            if let Some(range) = pod_range {
+                (patch["spec"]["podCIDR"], patch["spec"]["podCIDRs"]) = (json!(range), json!([range]));
+            }
             if state(&node).drained {
                 patch["spec"]["unschedulable"] = false.into();
             }

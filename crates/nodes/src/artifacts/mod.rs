@@ -54,14 +54,23 @@ pub struct Artifacts {
 enum Content {
     Packages(Packages),
     Upstream(Upstream),
+    /// The user's own distribution brings all.
+    Nothing,
 }
 
 impl Artifacts {
     /// The artifacts of `project`, from the cache if they are there.
     pub async fn fetch(project: &Project, programs: &Programs, progress: &Progress) -> Result<Self> {
-        let (source, version) = (Source::of(project), project.spec.kubernetes.version_or_default());
+        let (source, mut version) = (Source::of(project), project.spec.kubernetes.version_or_default());
+        let is_own = project.spec.kubernetes.has_own_distribution();
+        // They then only fill the image of `local` machines, and the cluster may have any version.
+        if is_own && !programs::pinned_kubernetes_versions().contains(&version) {
+            version = project::DEFAULT_KUBERNETES;
+        }
         let id = id(&source, &version);
-        let content = if source.is_upstream() {
+        let content = if is_own && source.is_upstream() {
+            Content::Nothing
+        } else if source.is_upstream() {
             Content::Upstream(Upstream::fetch(project, programs).await?)
         } else {
             Content::Packages(Packages::fetch(&id, &version, programs, progress).await?)
@@ -73,6 +82,7 @@ impl Artifacts {
     pub(crate) async fn deliver(&self, host: &Host, node: &NodeSettings, facts: &Facts) -> Result<()> {
         let architecture = facts.other("architecture").unwrap_or_default();
         match &self.content {
+            Content::Nothing => Ok(()),
             Content::Upstream(upstream) => upstream.deliver(host, architecture, &self.id).await,
             Content::Packages(packages) => {
                 ensure!(
@@ -89,7 +99,7 @@ impl Artifacts {
         match &self.content {
             Content::Packages(packages) => packages.feeds(Role::ControlPlane),
             // An image is shared between projects, whose mirrors may differ. This only makes containerd's databases.
-            Content::Upstream(_) => {
+            Content::Upstream(_) | Content::Nothing => {
                 let command = "ctr snapshots prepare empty && ctr snapshots remove empty".to_owned();
                 vec![Feed { file: "/dev/null".into(), command }]
             }

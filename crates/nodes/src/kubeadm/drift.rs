@@ -44,6 +44,10 @@ impl Drift for Kubeadm {
         !routes::file(address, all).differs(facts) && !facts.stale.contains(NETWORK)
     }
 
+    fn has_keys(&self, facts: &Facts, authorized_keys: &[String]) -> bool {
+        !runtime::keys_file(authorized_keys).differs(facts)
+    }
+
     fn has_firewall(&self, facts: &Facts) -> bool {
         firewall::is_present(facts)
     }

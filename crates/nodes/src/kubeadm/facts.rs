@@ -74,7 +74,7 @@ fn take(facts: &mut Facts, name: &str, value: &str) -> Result<()> {
         },
         ("membership", "forming") => facts.membership = Membership::Forming,
         // Anything else is never cleared.
-        ("membership", _) => facts.membership = Membership::Member,
+        ("membership", _) => (facts.membership, facts.has_own_distribution) = (Membership::Member, value == "own"),
         ("lacks", _) => drop(facts.lacks.insert(value.to_owned())),
         ("active", _) => drop(facts.active.insert(value.to_owned())),
         ("stale", _) => drop(facts.stale.insert(value.to_owned())),

@@ -34,6 +34,10 @@ pub fn is_present(facts: &Facts) -> bool {
 
 /// Gives the machine its rules, now and after each boot, or takes them away.
 pub async fn converge(host: &Host, firewall: Firewall<'_>, facts: &Facts) -> Result<()> {
+    // No runtime of ours has brought it.
+    if firewall.cluster.has_own_distribution() && firewall.ports.is_some() && facts.lacks.contains("nftables") {
+        crate::os::install_packages(host, &["nftables"]).await?;
+    }
     // The facts may be older than an earlier step's rules, so these are written even if they seem current.
     let script = match wanted_files(firewall, facts) {
         Some(wanted) => files::write_all(exclusively(), &wanted).call("load_firewall", &[]),

@@ -72,6 +72,17 @@ impl Distribution for Kubeadm {
         membership::join(host, node, facts, token, member, is_current).await
     }
 
+    async fn note_own_distribution(&self, host: &Host) -> Result<()> {
+        run(host, "note that it is a node", &exclusively().call("note_own_distribution", &[]), 120).await
+    }
+
+    async fn write_keys(&self, host: &Host, authorized_keys: &[String]) -> Result<()> {
+        let script = exclusively()
+            .set("account", &host.user)
+            .call("admit_listed_keys", &[Host::FIRST_BOOT_COMMENT, &runtime::keys_file(authorized_keys).content]);
+        run(host, "write the SSH keys", &script, 120).await
+    }
+
     fn may_retry_join(&self, error: &anyhow::Error) -> bool {
         let words = format!("{error:#}");
         // kubeadm names the phase that failed. Of its preflight checks, only the pull asks anything but the machine itself.

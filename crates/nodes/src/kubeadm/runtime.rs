@@ -128,12 +128,16 @@ fn lacks_artifacts(node: &NodeSettings, facts: &Facts) -> bool {
     facts.artifacts != Some(artifacts::id(&node.source, &node.cluster.version))
 }
 
+pub fn keys_file(authorized_keys: &[String]) -> File {
+    let keys: String = authorized_keys.iter().map(|key| format!("{}\n", key.trim())).collect();
+    File::new(files::AUTHORIZED_KEYS, keys, None)
+}
+
 fn wanted_files(node: &NodeSettings, facts: &Facts) -> Vec<File> {
     let record = NodeRecord { format: NodeRecord::FORMAT, cluster: node.cluster.clone(), pod_range: node.pod_range };
-    let keys: String = node.authorized_keys.iter().map(|key| format!("{}\n", key.trim())).collect();
     let mut wanted = vec![
         File::new(files::RECORD, format!("{}\n", json!(record)), None),
-        File::new(files::AUTHORIZED_KEYS, keys, None),
+        keys_file(&node.authorized_keys),
         File::new(files::KUBELET_UNIT, include_str!("installed/kubelet.service"), Some(KUBELET)),
         File::new(files::KUBELET_CONFIG, kubelet_config(node, facts), Some(KUBELET)),
         File::new(files::NETWORK_SCRIPT, include_str!("installed/network.sh"), Some(NETWORK)),

@@ -31,7 +31,8 @@ impl Change<'_> {
             rehearsed.retain(|finding| finding.unit.as_deref().is_some_and(is_deferred));
         }
         // Such a cluster may have what an empty one lacks, and is asked itself before the unit is applied.
-        let is_asked_later = environment.is_external() || (has_cluster && !upgrades);
+        let is_asked_later =
+            environment.is_external() || environment.has_own_distribution() || (has_cluster && !upgrades);
         for finding in rehearsed.iter_mut().filter(|_| is_asked_later) {
             if matches!(finding.rule.as_str(), "missing-kind" | "missing-namespace") {
                 finding.severity = Severity::Warning;

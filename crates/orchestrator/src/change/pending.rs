@@ -7,6 +7,7 @@ use check::ObjectDiff;
 use engine::{Action, Finding, Refusal};
 use model::{Approval, Observation, Plan, ResourceChange, Step, StepId, Target};
 use planner::Desired;
+use project::Network;
 use providers::UserData;
 use render::Options;
 
@@ -48,6 +49,15 @@ impl Change<'_> {
     /// The things that the plan leaves as they are.
     pub fn idle_steps(&self) -> impl Iterator<Item = &Step> {
         self.plan.steps().iter().filter(|step| step.action == Action::None && step.id.target() != Target::Nodes)
+    }
+
+    /// What the plan does not look after, as the user's own distribution does.
+    pub fn left_to_distribution(&self) -> Vec<&'static str> {
+        let spec = &self.desired.project.spec;
+        let network = (spec.network() == Network::Distribution).then_some("the pod network");
+        let all = ["Kubernetes and its upgrades", "joining nodes"].into_iter().chain(network);
+        let all = all.chain(["DNS", "certificates", "backups"]);
+        all.filter(|_| spec.kubernetes.has_own_distribution() && !self.destroys).collect()
     }
 
     /// The resources that the plan's stacks change, each with its step's id.

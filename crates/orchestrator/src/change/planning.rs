@@ -92,7 +92,7 @@ impl Environment {
         let environment = change.environment();
         environment.require_claimed()?;
         let mut findings = Vec::new();
-        let mut seen = match &environment.project.spec.kubernetes.kubeconfig {
+        let mut seen = match environment.project.spec.kubernetes.external() {
             None => environment.observe_inventory().await?,
             Some(_) if !environment.has_known_cluster() => Observation::default(),
             Some(source) => match (environment.observe(&[]).await, source) {

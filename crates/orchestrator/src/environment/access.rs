@@ -44,7 +44,8 @@ impl Environment {
             return Ok(external.kubeconfig_file());
         }
         let tunnels = self.access.tunnels.borrow();
-        Ok(tunnels.last().map_or_else(|| self.kubeconfig_file(), |(_, file)| file.path().to_owned()))
+        let tunnel = tunnels.last().filter(|_| !self.access.is_direct.get());
+        Ok(tunnel.map_or_else(|| self.kubeconfig_file(), |(_, file)| file.path().to_owned()))
     }
 
     /// A connection to the cluster on the machines that the provider has now, if it answers.
@@ -98,6 +99,9 @@ impl Environment {
             && answers(&api).await
         {
             return Ok(Some(api));
+        }
+        if self.has_own_distribution() {
+            return self.reach_own_distribution(&running).await;
         }
         if let Some(stored) = self.stored_kubeconfig()?.and_then(|stored| parsed(&stored).ok())
             && let Some(server) = server_of(&stored)

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use engine::Progress;
-use model::{Dns, Facts, Instance, NodeSettings, NodeState};
+use model::{Dns, Facts, Instance, NodeMetadata, NodeSettings, NodeState};
 use nodes::api::join_token::{self, JoinToken};
 use nodes::api::{Api, dns, kube_proxy, service_probe, static_pods};
 use programs::Host;
 use semver::Version;
+use system::Probe;
 
 use super::Environment;
 use crate::execute::ApiServer;
@@ -27,6 +28,13 @@ impl ApiServer for Environment {
 
     async fn reconnect(&self, control_plane: &Instance, kubeconfig: Option<&str>) -> Result<bool> {
         Ok(self.adopt_kubeconfig(control_plane, kubeconfig).await?.is_some())
+    }
+
+    async fn connect_through(&self, machine: &Instance) -> Result<Probe<()>> {
+        Ok(match self.reach_through(machine).await? {
+            Probe::Ready(_) => Probe::Ready(()),
+            Probe::Waiting(why) => Probe::Waiting(why),
+        })
     }
 
     fn uses_endpoint(&self) -> bool {
@@ -51,7 +59,11 @@ impl ApiServer for Environment {
     }
 
     async fn configure_node(&self, node: &NodeSettings) -> Result<()> {
-        self.api()?.configure_node(node).await
+        self.api()?.configure_node(&node.machine.name, &node.metadata, Some(node.pod_range)).await
+    }
+
+    async fn label_node(&self, name: &str, metadata: &NodeMetadata) -> Result<()> {
+        self.api()?.configure_node(name, metadata, None).await
     }
 
     async fn await_ready(&self, name: &str, facts: &Facts, kube_proxy: bool) -> Result<()> {
@@ -68,6 +80,10 @@ impl ApiServer for Environment {
 
     async fn cordon(&self, name: &str) -> Result<()> {
         self.api()?.cordon(name).await
+    }
+
+    async fn evict_pods(&self, name: &str) -> Result<()> {
+        self.drain_from_here(name).await
     }
 
     async fn delete_node(&self, name: &str) -> Result<()> {

@@ -36,6 +36,7 @@ async fn save(host: &Host, facts: &Facts, readers: &Readers, file: &Path) -> Res
 impl Environment {
     /// Saves etcd and the cluster's keys to `file`, encrypted for `recipients`, or without any for the administrators.
     pub async fn backup(&self, file: &Path, recipients: &[String]) -> Result<Readers> {
+        self.require_kubeadm(RULE)?;
         if self.is_external() {
             return Err(Refusal::new(
                 RULE,
@@ -101,6 +102,7 @@ impl Environment {
         let refuse = |error: anyhow::Error| {
             Refusal::new(RULE, format!("cannot restore {}: {error:#}", file.display()), "nothing was changed")
         };
+        self.require_kubeadm(RULE)?;
         if self.is_external() || self.observe_machines().await?.answering_control_planes().next().is_some() {
             let hint = "a backup goes onto fresh machines: run `hullwright destroy` first, or use another environment";
             return Err(Refusal::new(RULE, "this environment has a cluster", hint).into());

@@ -19,6 +19,8 @@ pub(super) struct Access {
     pub api: RefCell<Option<Api>>,
     /// Each with a kubeconfig that leads through it. Earlier ones stay open for those who still use them.
     pub tunnels: RefCell<Vec<(Tunnel, SecretFile)>>,
+    /// Whether the last that answered did so without any of them.
+    pub is_direct: Cell<bool>,
     /// Since when the API server has been waited for, which several parts of a run do in turn.
     pub missed_since: Cell<Option<Instant>>,
 }

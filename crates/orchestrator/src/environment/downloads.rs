@@ -22,7 +22,8 @@ impl Environment {
     pub(crate) fn check_artifacts(&self) -> Vec<Finding> {
         let (project, mut findings) = (&self.project, Vec::new());
         let (version, pinned) = (project.spec.kubernetes.version_or_default(), programs::pinned_kubernetes_versions());
-        if project.spec.artifacts() == project::Artifacts::Packages && !pinned.contains(&version) {
+        let has_packages = project.spec.artifacts() == project::Artifacts::Packages && !self.has_own_distribution();
+        if has_packages && !pinned.contains(&version) {
             let known: Vec<_> = pinned.iter().map(ToString::to_string).collect();
             let hint = if known.is_empty() {
                 "they are assembled on an x86-64 Linux host; set `kubernetes.artifacts` to `upstream`".to_owned()
@@ -49,6 +50,9 @@ impl Environment {
                 ApplierKind::Helm4 => Program::Helm4,
             };
             programs.path(program).await?;
+        }
+        if self.has_own_distribution() && plan.changes().any(|step| matches!(step.id.target(), Target::Machine(_))) {
+            programs.path(super::own_distribution::KUBECTL).await?;
         }
         if !changes().any(|step| matches!(step.id.target(), Target::Machine(_) | Target::Runtime(_))) {
             return Ok(None);

@@ -23,7 +23,7 @@ impl Environment {
     /// The cluster, if the project names one that is known yet. Refuses any other than the one it was first applied
     /// to, unless a stack makes it, and so may make it anew.
     pub(crate) async fn external(&self) -> Result<Option<&External>> {
-        let Some(source) = &self.project.spec.kubernetes.kubeconfig else { return Ok(None) };
+        let Some(source) = self.project.spec.kubernetes.external() else { return Ok(None) };
         let refuse = |message: String, hint: String| {
             let place = self.project.locate(&path!["kubernetes", "kubeconfig"]);
             Refusal::from(Finding::error("kubeconfig", message).hint(hint).at(place))
@@ -66,10 +66,10 @@ impl Environment {
 
     async fn reach(&self, source: &KubeconfigSource) -> Result<External> {
         let kubeconfig = match source {
-            KubeconfigSource::File { file } => {
+            KubeconfigSource::File { file, .. } => {
                 self.current_context_of(&checkout::from_root_or_home(&self.project.root, file)).await?
             }
-            KubeconfigSource::Command { command } => {
+            KubeconfigSource::Command { command, .. } => {
                 let (program, args) = command.split_first().context("the command is empty")?;
                 let program = if program.contains('/') { self.project.root.join(program) } else { program.into() };
                 // The user's own arguments may hold a token.

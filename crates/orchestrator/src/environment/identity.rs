@@ -141,7 +141,7 @@ impl Environment {
 
     /// Whether its cluster is somebody else's.
     pub fn is_external(&self) -> bool {
-        self.project.spec.kubernetes.kubeconfig.is_some()
+        self.project.spec.kubernetes.external().is_some()
     }
 
     /// False while the machines or the kubeconfig await an output, and for a project of stacks alone.
@@ -169,7 +169,8 @@ impl Environment {
         match self.external().await? {
             Some(external) => Ok(fs_err::read_to_string(external.kubeconfig_file())?),
             None => {
-                if self.stored_kubeconfig()?.is_none() {
+                // The distribution may have renewed its credentials.
+                if self.stored_kubeconfig()?.is_none() || self.has_own_distribution() {
                     self.find_api().await?;
                 }
                 self.stored_kubeconfig()?.ok_or_else(|| self.no_cluster().into())

@@ -10,6 +10,7 @@ mod external;
 mod host_keys;
 mod identity;
 mod observation;
+mod own_distribution;
 mod plan_key;
 mod playbooks;
 mod secret_file;

@@ -136,7 +136,11 @@ impl Environment {
         let api = match self.external().await {
             Ok(Some(external)) => Api::connect(&fs_err::read_to_string(external.kubeconfig_file())?).await.ok(),
             Ok(None) => match self.observe_inventory().await {
-                Ok(seen) => self.reach_api_patiently(seen.running_control_planes()).await?,
+                Ok(seen) => match self.reach_api_patiently(seen.running_control_planes()).await {
+                    // A kubeconfig that is refused must not stand in the way of `destroy`.
+                    Err(_) if self.has_own_distribution() => None,
+                    reached => reached?,
+                },
                 Err(_) => None,
             },
             Err(_) => None,

@@ -14,15 +14,22 @@ impl Environment {
     /// `project` with the version that its cluster has or gets. None if it has that already, or has no nodes of ours.
     pub(crate) async fn with_version(&self, project: &Project) -> Result<Option<Project>> {
         let kubernetes = &project.spec.kubernetes;
-        if kubernetes.version.is_some() || kubernetes.kubeconfig.is_some() || project.spec.machines.is_empty() {
+        if kubernetes.version.is_some() || kubernetes.external().is_some() || project.spec.machines.is_empty() {
             return Ok(None);
         }
         let had = match &self.restores {
             Some(backup) => Some(backup.description.cluster.version.clone()),
+            None if self.is_known && self.has_own_distribution() => match self.find_api().await? {
+                Some(api) => Some(api.version().await?),
+                None => None,
+            },
             None if self.is_known => self.observe_version().await?,
             None => None,
         };
-        let version = had.unwrap_or_else(|| project.spec.artifacts().default_version());
+        let version = had.unwrap_or_else(|| match self.has_own_distribution() {
+            true => project::DEFAULT_KUBERNETES,
+            false => project.spec.artifacts().default_version(),
+        });
         Ok((version != kubernetes.version_or_default()).then(|| project.clone().with_cluster_version(version)))
     }
 

@@ -20,6 +20,11 @@ impl Executor<'_> {
     pub(super) async fn await_boot(&self, instance: Instance, progress: &Progress) -> Result<()> {
         progress.say(format!("waiting for SSH and cloud-init at {}", instance.address));
         let name = &instance.tags.name.clone();
+        if self.topology.has_own_distribution() && self.instance(name).is_err() {
+            // Its cloud-init may be joining it now, so the others let it in. Its node's step reports a failure of that.
+            self.seen.borrow_mut().see(instance.clone(), Err("it is booting".to_owned()));
+            let _ = self.write_firewall().await;
+        }
         let facts = self.world.nodes.facts(&self.world.machines.host(&instance), Moment::Booted).await?;
         if facts.membership == Membership::Outside {
             // The seed holds the private host key, and no further step need follow.

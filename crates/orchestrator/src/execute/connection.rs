@@ -23,6 +23,10 @@ impl Executor<'_> {
 
     /// Moves to the kubeconfig that the control plane `name` has now, with its new certificate and the endpoint.
     pub(super) async fn reconnect(&self, name: &str) -> Result<()> {
+        if self.topology.has_own_distribution() {
+            self.await_api(API_LIMIT).await?;
+            return self.world.api.acquire_lease().await;
+        }
         let (instance, api, started) = (self.instance(name)?, self.world.api, Instant::now());
         wait_until("the API server", API_LIMIT, || async {
             // The virtual IP may be on its way to another control plane.

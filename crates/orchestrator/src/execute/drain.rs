@@ -11,10 +11,16 @@ impl Executor<'_> {
     pub(super) async fn drain(&self, name: &str, progress: &Progress) -> Result<()> {
         let is_on = self.instance(name).is_ok_and(|instance| instance.power == Power::Running);
         if is_on && self.world.api.node(name).await?.is_some_and(|node| node.ready) {
-            self.await_routing(&self.control_plane(name)?.name, progress).await?;
+            let is_own = self.topology.has_own_distribution();
+            if !is_own {
+                self.await_routing(&self.control_plane(name)?.name, progress).await?;
+            }
             progress.say("draining it");
             self.world.api.cordon(name).await?;
-            self.world.nodes.drain(&self.control_plane(name)?, name).await?;
+            match is_own {
+                true => self.world.api.evict_pods(name).await?,
+                false => self.world.nodes.drain(&self.control_plane(name)?, name).await?,
+            }
         }
         Ok(())
     }

@@ -16,11 +16,12 @@ impl Executor<'_> {
         peers.addresses.reached.remove(name);
     }
 
-    /// The project's machines that answer and have a runtime, or got one in this run.
+    /// The project's machines that answer and have a runtime, got one in this run, or need none of ours.
     fn listeners(&self, set_up: &HashSet<String>) -> Vec<&Peer> {
         let seen = self.seen.borrow();
         let listens = |Peer { name, .. }: &&Peer| {
-            seen.facts(name).is_some_and(|facts| facts.cluster().is_some() || set_up.contains(name))
+            let is_set_up = set_up.contains(name) || self.topology.has_own_distribution();
+            seen.facts(name).is_some_and(|facts| facts.cluster().is_some() || is_set_up)
         };
         self.topology.machines.iter().filter(listens).collect()
     }

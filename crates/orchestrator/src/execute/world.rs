@@ -7,12 +7,14 @@ use anyhow::Result;
 use async_trait::async_trait;
 use engine::Progress;
 use model::{
-    Dns, Facts, Fingerprint, Instance, NodeSettings, NodeState, Observation, ObservedUnits, Tags, UnitOperation,
+    Dns, Facts, Fingerprint, Instance, NodeMetadata, NodeSettings, NodeState, Observation, ObservedUnits, Tags,
+    UnitOperation,
 };
 use nodes::Distribution;
 use nodes::api::join_token::JoinToken;
 use programs::Host;
 use semver::Version;
+use system::Probe;
 
 /// All that an operation can reach.
 #[derive(Clone, Copy)]
@@ -59,6 +61,8 @@ pub trait ApiServer {
     async fn connect(&self, control_planes: Vec<Instance>) -> Result<bool>;
     /// Moves to the `kubeconfig` of `control_plane`, which is read if none is given. Returns whether it answers.
     async fn reconnect(&self, control_plane: &Instance, kubeconfig: Option<&str>) -> Result<bool>;
+    /// Moves to the kubeconfig that the user's own distribution has on `machine`, if it answers to that.
+    async fn connect_through(&self, machine: &Instance) -> Result<Probe<()>>;
     /// Whether the kubeconfig names the endpoint, if there is one.
     fn uses_endpoint(&self) -> bool;
     /// Takes the cluster's Lease, or moves its renewal to this connection.
@@ -71,6 +75,8 @@ pub trait ApiServer {
     async fn node(&self, name: &str) -> Result<Option<NodeState>>;
     /// Waits for the node to register, gives it its pod range, labels and taints, and lifts our cordon.
     async fn configure_node(&self, node: &NodeSettings) -> Result<()>;
+    /// The same for a node whose pod range is its distribution's to choose.
+    async fn label_node(&self, name: &str, metadata: &NodeMetadata) -> Result<()>;
     /// Waits until the node is Ready, by a report of the kubelet that told `facts`, and runs its `kube_proxy`.
     async fn await_ready(&self, name: &str, facts: &Facts, kube_proxy: bool) -> Result<()>;
     /// Waits until a control plane's static pods are ready under its new kubelet.
@@ -79,6 +85,8 @@ pub trait ApiServer {
     async fn await_routing(&self, control_plane: &str, nodes: Vec<Host>, progress: &Progress) -> Result<()>;
     /// Keeps new pods off the node.
     async fn cordon(&self, name: &str) -> Result<()>;
+    /// Evicts the pods of a cordoned node within their PodDisruptionBudgets, with no help from a machine.
+    async fn evict_pods(&self, name: &str) -> Result<()>;
     /// Deletes the Node object, if it exists.
     async fn delete_node(&self, name: &str) -> Result<()>;
     /// Makes a bootstrap token, which expires by itself.

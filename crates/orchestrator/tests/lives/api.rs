@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use async_trait::async_trait;
 use engine::Progress;
-use model::{Dns, Facts, Instance, NodeSettings, NodeState, Power};
+use model::{Dns, Facts, Instance, NodeMetadata, NodeSettings, NodeState, Power};
 use nodes::api::join_token::JoinToken;
 use orchestrator::execute::ApiServer;
 use programs::Host;
 use semver::Version;
+use system::Probe;
 
 use crate::state::State;
 use crate::world::Model;
@@ -27,6 +28,10 @@ impl ApiServer for Model {
     async fn reconnect(&self, control_plane: &Instance, _: Option<&str>) -> Result<bool> {
         let has_kubeconfig = self.state.borrow().at(control_plane.address).is_some_and(|machine| machine.works());
         Ok(self.connect(Vec::new()).await? && has_kubeconfig)
+    }
+
+    async fn connect_through(&self, machine: &Instance) -> Result<Probe<()>> {
+        Ok(Probe::of(self.reconnect(machine, None).await?.then_some(()).ok_or("it does not answer")))
     }
 
     fn uses_endpoint(&self) -> bool {
@@ -63,6 +68,15 @@ impl ApiServer for Model {
         .await
     }
 
+    async fn label_node(&self, name: &str, metadata: &NodeMetadata) -> Result<()> {
+        self.write(|cluster| {
+            let stored = cluster.nodes.get_mut(name).unwrap();
+            (stored.metadata, stored.declared, stored.drained) = (metadata.clone(), Some(metadata.declared()), false);
+            cluster.evicted.remove(name);
+        })
+        .await
+    }
+
     async fn await_ready(&self, name: &str, _: &Facts, _: bool) -> Result<()> {
         let is_ready = |state: &State| state.has_quorum() && state.nodes().get(name).is_some_and(|node| node.ready);
         drop(self.until("the node to be Ready", is_ready).await?);
@@ -80,6 +94,14 @@ impl ApiServer for Model {
 
     async fn cordon(&self, name: &str) -> Result<()> {
         self.write(|cluster| cluster.nodes.get_mut(name).unwrap().drained = true).await
+    }
+
+    async fn evict_pods(&self, name: &str) -> Result<()> {
+        self.write(|cluster| {
+            assert!(cluster.nodes[name].drained, "the pods of {name} would come back to it");
+            cluster.evicted.insert(name.to_owned());
+        })
+        .await
     }
 
     async fn delete_node(&self, name: &str) -> Result<()> {

@@ -152,6 +152,17 @@ impl Distribution for Model {
         self.on(host, |machine| finish_forming(machine, node)).await
     }
 
+    async fn note_own_distribution(&self, host: &Host) -> Result<()> {
+        let note = |machine: &mut Machine| {
+            (machine.facts.membership, machine.facts.has_own_distribution) = (Membership::Member, true);
+        };
+        self.on(host, note).await
+    }
+
+    async fn write_keys(&self, host: &Host, authorized_keys: &[String]) -> Result<()> {
+        self.on(host, |machine| machine.set("authorized", authorized_keys.concat())).await
+    }
+
     fn may_retry_join(&self, _: &anyhow::Error) -> bool {
         true
     }
@@ -215,11 +226,7 @@ impl Distribution for Model {
 
     async fn drain(&self, control_plane: &Host, name: &str) -> Result<()> {
         self.on(control_plane, |_| ()).await?;
-        self.write(|cluster| {
-            assert!(cluster.nodes[name].drained, "the pods of {name} would come back to it");
-            cluster.evicted.insert(name.to_owned());
-        })
-        .await
+        orchestrator::execute::ApiServer::evict_pods(self, name).await
     }
 
     async fn update_os(&self, host: &Host) -> Result<bool> {

@@ -58,6 +58,10 @@ impl Drift for Model {
         facts.other("routes") == Some(&routes(address, all))
     }
 
+    fn has_keys(&self, facts: &Facts, authorized_keys: &[String]) -> bool {
+        facts.other("authorized") == Some(&authorized_keys.concat())
+    }
+
     fn has_firewall(&self, facts: &Facts) -> bool {
         facts.other("rules").is_some()
     }

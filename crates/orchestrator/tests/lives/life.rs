@@ -10,7 +10,7 @@ use fastrand::Rng;
 use model::{Approval, Capabilities, Impact, Observation, Plan, Power, Quorum, Step};
 use orchestrator::Round;
 use orchestrator::execute::World;
-use planner::{Desired, Planned, Planner};
+use planner::{Desired, Planned, Planner, UserDataDigest};
 use tokio_util::sync::CancellationToken;
 
 use crate::maintenance::Request;
@@ -49,7 +49,7 @@ impl Kills {
     }
 
     /// Before and after every step, and now and then in the middle of one.
-    fn everywhere() -> Self {
+    pub fn everywhere() -> Self {
         Self { at_steps: Some(Arc::default()), ..Self::none() }
     }
 }
@@ -94,7 +94,11 @@ impl Change {
     pub fn to(shape: &Shape) -> Self {
         let capabilities = Capabilities { resize: Impact::Reboot, ..Capabilities::default() };
         let drift = Rc::new(model(State::default(), Promises::default(), Rng::with_seed(0)));
-        let desired = Desired::new(shape.project(), capabilities, drift);
+        let mut desired = Desired::new(shape.project(), capabilities, drift);
+        if shape.has_own_distribution {
+            let digest = UserDataDigest { current: Some(shape.switches[0].to_string()), ..Default::default() };
+            desired.userdata.insert("workers".to_owned(), digest);
+        }
         Self { shape: shape.clone(), command: Command::Apply, request: None, desired }
     }
 
@@ -240,6 +244,15 @@ impl Change {
         assert_eq!(state.available_workers().len(), self.shape.workers);
         assert!(cluster.evicted.is_empty() && !cluster.has_plain_secrets);
 
+        if self.shape.has_own_distribution {
+            let userdata = self.desired.userdata["workers"].current.as_ref();
+            let is_new = |name: &&String| {
+                let tags = before.machines.get(*name).map(|had| &had.instance.tags);
+                tags.is_none_or(|tags| tags.pool == "workers" && tags.userdata.as_ref() != userdata)
+            };
+            assert_eq!(state.made.len() - before.made.len(), names.into_iter().filter(is_new).count());
+            return assert!(state.machines.values().all(|machine| machine.works() && machine.facts.record.is_none()));
+        }
         let is_new = |name: &&String| {
             before.machines.get(*name).is_none_or(|had| had.instance.tags.user != project.spec.ssh.user)
                 || self.request.as_ref().is_some_and(|request| request.whole.replace.contains(*name))

@@ -5,6 +5,7 @@ mod distribution;
 mod drift;
 mod life;
 mod maintenance;
+mod own_distribution;
 mod plans;
 mod provider;
 mod shape;

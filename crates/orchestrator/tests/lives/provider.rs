@@ -48,8 +48,10 @@ impl Machines for Model {
                 is_encrypting,
                 boots,
                 packages,
+                has_joined_itself: false,
             };
             state.machines.insert(tags.name.clone(), machine);
+            state.run_userdata();
             Ok(instance)
         })
         .await

@@ -16,6 +16,8 @@ pub struct Shape {
     pub has_ports: bool,
     /// Whether both pools have another name than at first.
     pub is_renamed: bool,
+    /// It then has one control plane, and the first switch replaces only workers.
+    pub has_own_distribution: bool,
     /// A change of these replaces, reboots, reconfigures, restarts kubelets, and relabels, in this order.
     pub switches: [bool; 5],
 }
@@ -32,6 +34,7 @@ impl Default for Shape {
             has_endpoint,
             has_ports,
             is_renamed: false,
+            has_own_distribution: false,
             switches,
         }
     }
@@ -49,6 +52,7 @@ impl Shape {
             has_endpoint: control_planes > 1 || random.bool(),
             has_ports: random.bool(),
             is_renamed: false,
+            has_own_distribution: false,
             switches: [(); 5].map(|()| random.bool()),
         }
     }
@@ -85,6 +89,15 @@ impl Shape {
   {pool} role: worker, count: {workers}, cores: {cores}, maxUnavailable: {max_unavailable}, {ports} labels: {{key{label}: x}}}}}},
   kubernetes: {{version: {version}, {endpoint} extraSANs: [name{name}], kubelet: {{maxPods: {pods}0}}}}}}"
         );
+        let text = match text.split_once("kubernetes:").filter(|_| self.has_own_distribution) {
+            Some((machines, _)) => {
+                let machines = machines
+                    .replace(&format!("user: user{user}"), &format!("authorizedKeys: [ssh-ed25519 AAAA{name}]"));
+                machines
+                    + "kubernetes: {distribution: own, podCIDR: 10.42.0.0/16, kubeconfig: {machine: control, file: /k}}}"
+            }
+            None => text,
+        };
         Project::parse(PathBuf::from("/project"), &text, &Selection::default()).unwrap()
     }
 }

@@ -21,6 +21,8 @@ pub struct Machine {
     pub is_unverified: bool,
     pub kubelet: Option<Version>,
     pub is_encrypting: bool,
+    /// Its `userdata` has made it a node.
+    pub has_joined_itself: bool,
     /// How often it has booted since it was made.
     pub boots: usize,
     pub packages: Packages,
@@ -43,7 +45,7 @@ impl Machine {
     }
 
     pub fn works(&self) -> bool {
-        self.answers() && !self.is_restarting && self.facts.membership == Membership::Member
+        self.answers() && !self.is_restarting && (self.facts.membership == Membership::Member || self.has_joined_itself)
     }
 
     pub fn boot(&mut self) {
@@ -82,6 +84,8 @@ pub struct State {
     pub cluster: Option<Cluster>,
     /// The names of all machines ever made, in order.
     pub made: Vec<String>,
+    /// Whether machines form and join the cluster by themselves.
+    pub has_own_distribution: bool,
 }
 
 impl State {
@@ -124,6 +128,21 @@ impl State {
                 && node.is_some_and(|node| !node.drained)
         };
         self.machines.iter().filter(is_available).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// What the `userdata` of the user's own distribution does: the first control plane forms, and all others join it.
+    pub fn run_userdata(&mut self) {
+        let first = self.machines.values().find(|machine| machine.instance.tags.role == Role::ControlPlane);
+        let Some(first) = first.filter(|_| self.has_own_distribution) else { return };
+        let (nodes, evicted, dns, has_plain_secrets, tokens) = Default::default();
+        let (members, version, kube_proxy) =
+            ([(first.instance.address, true)].into(), Version::new(1, 0, 0), Version::new(1, 0, 0));
+        let formed = Cluster { version, members, nodes, evicted, dns, kube_proxy, has_plain_secrets, tokens };
+        let cluster = self.cluster.get_or_insert(formed);
+        for (name, machine) in self.machines.iter_mut().filter(|(_, machine)| !machine.has_joined_itself) {
+            machine.has_joined_itself = true;
+            cluster.nodes.entry(name.clone()).or_default();
+        }
     }
 
     pub fn remove(&mut self, name: &str) {

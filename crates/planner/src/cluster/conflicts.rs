@@ -9,16 +9,20 @@ use yaml::path;
 use crate::Planner;
 
 const ONE_AT_A_TIME: &str = "change the machines and the version in an `apply` each";
-const START_AFRESH: &str = "put it back; or, to start afresh, run `hullwright destroy` and then `apply`";
+pub(super) const START_AFRESH: &str = "put it back; or, to start afresh, run `hullwright destroy` and then `apply`";
 
 impl Planner<'_> {
     pub(crate) fn conflicts(&self, steps: &[Step]) -> Vec<Finding> {
         let mut findings = self.protected(steps);
-        findings.extend(self.lost_quorum().or_else(|| self.moved_control_plane()));
-        findings.extend(self.control_plane_ahead().or_else(|| self.control_plane_behind()));
-        findings.extend(self.unsupported());
+        if self.has_own_distribution() {
+            findings.extend(self.lost_control_planes(steps));
+        } else {
+            findings.extend(self.lost_quorum().or_else(|| self.moved_control_plane()));
+            findings.extend(self.control_plane_ahead().or_else(|| self.control_plane_behind()));
+            findings.extend(self.unsupported());
+            findings.extend(self.unknown_encryption());
+        }
         findings.extend(self.unmaintainable());
-        findings.extend(self.unknown_encryption());
         findings.extend(self.endpoint_on_a_node());
         findings.extend(self.orphaned_worker());
         findings.extend(self.missing_network());
@@ -160,6 +164,9 @@ impl Planner<'_> {
 
     /// The settings that a node was formed with, and that the project now has otherwise.
     pub(crate) fn changed_settings(&self, facts: &Facts) -> Vec<Finding> {
+        if let Some(finding) = self.changed_distribution(facts) {
+            return vec![finding];
+        }
         let Some(had) = facts.cluster().filter(|_| facts.membership == Membership::Member) else { return Vec::new() };
         let project = &self.desired.project;
         let desired = ClusterSettings::of(project);

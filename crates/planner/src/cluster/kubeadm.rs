@@ -94,7 +94,7 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn control_plane(&self, machine: &Machine) -> Option<Step> {
-        if machine.role != Role::ControlPlane {
+        if machine.role != Role::ControlPlane || self.has_own_distribution() {
             return None;
         }
         let (action, reason) = if self.is_unknown(machine) {

@@ -154,7 +154,8 @@ impl Planner<'_> {
     /// Drain, leave, then delete. One that works waits for the rest of the cluster, so that its pods have somewhere to go.
     pub(crate) fn removal(&self, seen: &MachineState) -> [Step; 2] {
         let (name, id) = (&seen.instance.tags.name, Target::Node(&seen.instance.tags.name));
-        let etcd = if seen.instance.tags.role == Role::ControlPlane { ", and it leaves etcd" } else { "" };
+        let has_etcd = seen.instance.tags.role == Role::ControlPlane && !self.has_own_distribution();
+        let etcd = if has_etcd { ", and it leaves etcd" } else { "" };
         let node = match self.is_dead(name) {
             true => Step::new(id, Action::Delete, format!("it is down, so it is not drained{etcd}"))
                 .needs([Target::Cluster]),

@@ -6,6 +6,7 @@ mod kubeadm;
 mod machines;
 mod maintenance;
 mod nodes;
+mod own_distribution;
 mod power;
 mod quorum;
 mod rollout;
@@ -37,10 +38,19 @@ impl<'a> Planner<'a> {
     }
 
     pub(crate) fn own_cluster(&self) -> Vec<Step> {
-        let has_bridge = self.desired.network_unit().is_none();
         let mut steps = vec![self.provider()];
         steps.extend(self.machines().map(|machine| self.machine(machine)));
-        steps.extend(self.machines().map(|machine| self.runtime(machine)));
+        steps.extend(if self.has_own_distribution() { self.awaited_steps() } else { self.kubeadm_cluster() });
+        steps.extend(self.has_firewall().then(|| self.firewall()));
+        steps.extend(self.removed_machines().flat_map(|seen| self.removal(seen)));
+        steps.extend(self.orphaned_nodes().map(|name| self.orphan_removal(name)));
+        self.roll(&mut steps);
+        steps
+    }
+
+    fn kubeadm_cluster(&self) -> Vec<Step> {
+        let has_bridge = self.desired.network_unit().is_none();
+        let mut steps: Vec<_> = self.machines().map(|machine| self.runtime(machine)).collect();
         steps.extend(self.cluster());
         steps.extend(self.snapshot());
         steps.extend(self.machines().filter_map(|machine| self.upgrade(machine)));
@@ -51,10 +61,6 @@ impl<'a> Planner<'a> {
         steps.extend(has_bridge.then(|| self.bridge()));
         steps.push(self.dns());
         steps.extend(self.encryption());
-        steps.extend(self.has_firewall().then(|| self.firewall()));
-        steps.extend(self.removed_machines().flat_map(|seen| self.removal(seen)));
-        steps.extend(self.orphaned_nodes().map(|name| self.orphan_removal(name)));
-        self.roll(&mut steps);
         steps
     }
 
@@ -115,6 +121,9 @@ impl<'a> Planner<'a> {
 
     /// What stands for a working cluster.
     pub(crate) fn cluster_steps(&self) -> Vec<StepId> {
+        if self.has_own_distribution() {
+            return vec![Target::Nodes.into()];
+        }
         let bridge = self.desired.network_unit().is_none().then_some(Target::Bridge);
         let all = [Target::Nodes].into_iter().chain(bridge).chain([Target::Dns]);
         all.filter(|_| !self.is_external()).map(Into::into).collect()

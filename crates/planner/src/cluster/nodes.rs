@@ -12,6 +12,7 @@ const ONCE_UP: &str = "known once the machine is up";
 impl Planner<'_> {
     pub(crate) fn runtime_work(&self, machine: &Machine, facts: &Facts) -> RuntimeDrift {
         let compare = || match self.settings(machine) {
+            _ if self.has_own_distribution() => RuntimeDrift::default(),
             Some(settings) => self.desired.drift.runtime(&settings, facts),
             None => RuntimeDrift { work: vec!["assign it a pod CIDR".to_owned()], is_risky: false },
         };
@@ -62,6 +63,9 @@ impl Planner<'_> {
     }
 
     pub(crate) fn join(&self, machine: &Machine) -> Step {
+        if self.has_own_distribution() {
+            return self.awaited_join(machine);
+        }
         let founds = self.seen.control_plane().is_none()
             && self.first_control_plane().is_some_and(|one| one.name == machine.name);
         let step = |action, reason: &str| Step::new(Target::Join(&machine.name), action, reason);
@@ -146,8 +150,10 @@ impl Planner<'_> {
         };
         let step = |action, reason| Step::new(Target::Firewall, action, reason);
         if self.seen.control_plane().is_none() {
-            let first_control_plane =
-                self.first_control_plane().map(|first_control_plane| Target::Runtime(&first_control_plane.name));
+            let first_control_plane = self.first_control_plane().map(|first| match self.has_own_distribution() {
+                true => Target::Machine(&first.name),
+                false => Target::Runtime(&first.name),
+            });
             step(Action::Create, "close all but the pools' ports").needs(first_control_plane)
         } else if self.machines().all(|machine| self.is_unknown(machine) || is_current(machine)) {
             step(Action::None, UP_TO_DATE)

@@ -9,6 +9,9 @@ use crate::{Artifacts, Mirrors, Release, Spec};
 impl Spec {
     pub(crate) fn validate_artifacts(&self, problems: &mut Problems) {
         let (mirrors, version) = (&self.kubernetes.mirrors, self.kubernetes.version_or_default());
+        if self.kubernetes.has_own_distribution() {
+            return;
+        }
         let is_upstream = self.artifacts() == Artifacts::Upstream;
         if is_upstream && (version.major, version.minor) < (1, Release::OLDEST) {
             let message = format!("nodes need Kubernetes 1.{} or later, not {version}", Release::OLDEST);

@@ -39,6 +39,9 @@ impl Spec {
             }
             return;
         };
+        if self.kubernetes.has_own_distribution() {
+            return;
+        }
         let here = path!["machines", &last.pool, "count"];
         if count % 2 == 0 {
             let message = format!(

@@ -26,17 +26,13 @@ impl Spec {
             }
             _ => {}
         }
-        if kubernetes.kubeconfig.is_some() {
-            let own = [
-                ("machines", !self.machines.is_empty()),
-                ("kubeProxy", kubernetes.kube_proxy.is_some()),
-                ("endpoint", kubernetes.endpoint.is_some()),
-                ("extraSANs", !kubernetes.extra_sans.is_empty()),
-                ("featureGates", !kubernetes.feature_gates.is_empty()),
-                ("kubeadm", !kubernetes.kubeadm.is_empty()),
-                ("kubelet", !kubernetes.kubelet.is_empty()),
-            ];
-            for (key, _) in own.into_iter().filter(|(_, given)| *given) {
+        // Where a `machine` is named, the distribution's own checks say more.
+        if kubernetes.has_own_distribution() || kubernetes.external().is_some_and(|it| it.machine().is_some()) {
+            return;
+        }
+        if kubernetes.external().is_some() {
+            let machines = (!self.machines.is_empty()).then_some("machines");
+            for key in machines.into_iter().chain(kubernetes.keys_for_kubeadm()) {
                 problems.add(
                     &path!["kubernetes", "kubeconfig"],
                     format!("`{key}` is for a cluster that hullwright makes, not beside `kubeconfig`"),
@@ -51,6 +47,19 @@ impl Spec {
 }
 
 impl Kubernetes {
+    /// Those of its written keys that go into kubeadm's configuration.
+    pub(super) fn keys_for_kubeadm(&self) -> impl Iterator<Item = &'static str> {
+        let keys = [
+            ("kubeProxy", self.kube_proxy.is_some()),
+            ("endpoint", self.endpoint.is_some()),
+            ("extraSANs", !self.extra_sans.is_empty()),
+            ("featureGates", !self.feature_gates.is_empty()),
+            ("kubeadm", !self.kubeadm.is_empty()),
+            ("kubelet", !self.kubelet.is_empty()),
+        ];
+        keys.into_iter().filter_map(|(key, is_written)| is_written.then_some(key))
+    }
+
     pub(crate) fn validate(&self, spec: &Spec, problems: &mut Problems) {
         spec.validate_artifacts(problems);
         spec.validate_endpoint(problems);

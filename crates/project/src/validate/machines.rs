@@ -31,8 +31,9 @@ impl Spec {
                 .hint("give all pools the same provider");
         }
         self.validate_nodes(machines, problems);
+        self.validate_distribution(machines, problems);
         let node_ranges = 1usize << Kubernetes::NODE_PREFIX.saturating_sub(self.kubernetes.pods().prefix_len());
-        if machines.len() > node_ranges {
+        if machines.len() > node_ranges && !self.kubernetes.has_own_distribution() {
             problems
                 .add(
                     &path!["kubernetes", "podCIDR"],

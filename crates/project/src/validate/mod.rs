@@ -4,6 +4,7 @@ mod addons;
 mod addresses;
 mod artifacts;
 mod control_plane;
+mod distribution;
 mod kubernetes;
 mod limits;
 mod machines;

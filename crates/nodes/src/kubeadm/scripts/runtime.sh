@@ -12,6 +12,26 @@ link_authorized_keys() {
     fi
 }
 
+# Usage: drop_first_boot_keys HOME FIRST_BOOT_COMMENT
+# Once the machine has the project's list of keys, taking one off that list must lock it out.
+drop_first_boot_keys() {
+    if grep -qs " $2\$" "$1/.ssh/authorized_keys"; then sed -i "/ $2\$/d" "$1/.ssh/authorized_keys"; fi
+}
+
+# Usage: admit_listed_keys FIRST_BOOT_COMMENT KEYS
+admit_listed_keys() {
+    local home
+    home=$(home_of "${account:?}")
+    write_file /etc/hullwright/authorized-keys 644 "$2"
+    link_authorized_keys "${home:?}"
+    drop_first_boot_keys "$home" "$1"
+}
+
+note_own_distribution() {
+    [ ! -e /etc/hullwright/node.json ] || fail 'hullwright has set this machine up for kubeadm; put the distribution back'
+    write_file /etc/hullwright/membership 644 own
+}
+
 # Usage: start_runtime FIRST_BOOT_COMMENT NEW_PAUSE_IMAGE HAS_DRIFT
 start_runtime() {
     local home
@@ -25,8 +45,7 @@ start_runtime() {
         systemctl daemon-reload
     fi
     systemctl enable --quiet --no-reload containerd.service kubelet.service hullwright-network.service hullwright-cni.path
-    # Now that the machine has the project's list of keys, taking one off that list must lock it out.
-    if grep -qs " $1\$" "$home/.ssh/authorized_keys"; then sed -i "/ $1\$/d" "$home/.ssh/authorized_keys"; fi
+    drop_first_boot_keys "$home" "$1"
 
     start_virtual_ip
     if_stale restart hullwright-network.service

@@ -1,6 +1,8 @@
 //! Which work each operation stands for.
 
+mod await_join;
 mod await_node;
+mod await_own_cluster;
 mod delete_machine;
 mod encrypt_secrets;
 mod init_cluster;
@@ -78,6 +80,10 @@ impl Executor<'_> {
             Operation::InitCluster(node) => self.init_cluster(node, progress).await,
             Operation::StartCluster(control_planes) => self.start_cluster(control_planes, progress).await,
             Operation::JoinNode { node, awaits_ready } => self.join_node(node, *awaits_ready, progress).await,
+            Operation::AwaitOwnCluster(name) => self.await_own_cluster(name, progress).await,
+            Operation::AwaitJoin { name, metadata, authorized_keys, awaits_ready } => {
+                self.await_join(name, metadata, authorized_keys, *awaits_ready, progress).await
+            }
             Operation::AwaitNode(name) => self.await_node(name, progress).await,
             Operation::RemoveNode(name) => self.remove_node(name, progress).await,
             Operation::Snapshot(file) => self.snapshot(file, progress).await,

@@ -11,7 +11,8 @@ impl Executor<'_> {
     pub(super) async fn remove_node(&self, name: &str, progress: &Progress) -> Result<()> {
         self.require_quorum(name, Disruption::Removal).await?;
         self.drain(name, progress).await?;
-        if !self.instance(name).is_ok_and(|instance| instance.tags.role == Role::Worker) {
+        let is_worker = self.instance(name).is_ok_and(|instance| instance.tags.role == Role::Worker);
+        if !is_worker && !self.topology.has_own_distribution() {
             progress.say("leaving etcd");
             self.release_virtual_ip(name).await?;
             self.leave_etcd(name).await?;

@@ -29,6 +29,10 @@ impl Executor<'_> {
     /// For `start`, which mends nothing.
     pub(super) async fn await_started_cluster(&self, progress: &Progress) -> Result<()> {
         ensure!(!self.control_planes().is_empty(), "the machines are on, but have formed no cluster: run `apply`");
+        if self.topology.has_own_distribution() {
+            self.await_api(API_LIMIT).await?;
+            return self.world.api.acquire_lease().await;
+        }
         self.await_cluster(&[], progress).await
     }
 
