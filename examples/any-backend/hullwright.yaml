@@ -39,6 +39,7 @@ machines:
     firstIndex: 10
     cores: 2
     memory: 4GiB
+    disk: 32GiB
     userdata: cloud-init.yaml
     ports: [80]
   workers:

@@ -13,7 +13,7 @@ use crate::decode::decode;
 use crate::limits::LARGEST_FILE;
 use crate::problem::{Problem, Problems, RULE};
 use crate::variables::{Part, Secret, SecretUse, interpolate};
-use crate::{DEFAULT_ENVIRONMENT, FILE_NAME, Gaps, Outputs, Project, SecretRef, Selection, Spec, needs};
+use crate::{DEFAULT_ENVIRONMENT, FILE_NAME, Gaps, Outputs, Project, SecretRef, Selection, Spec, environments, needs};
 
 impl Project {
     /// The same project, in a checkout with these `gaps`.
@@ -59,7 +59,12 @@ impl Project {
         let environment = selection.environment.as_deref().unwrap_or(DEFAULT_ENVIRONMENT);
         let mut problems = Problems::default();
         find_repeated_keys(written, &mut Vec::new(), &mut problems);
-        if environment != DEFAULT_ENVIRONMENT && written.at(&path!["environments", environment]).is_none() {
+        let entry = environments::entry_for(written, environment);
+        // The name becomes that of a folder, and a part of machines'.
+        if entry.is_some_and(|entry| entry != environment || entry.contains('*')) {
+            problems.require_label(&path!["environments"], environment);
+        }
+        if environment != DEFAULT_ENVIRONMENT && entry.is_none() {
             let known = written.get("environments").into_iter().flat_map(Node::keys);
             problems
                 .add(&path!["environments"], format!("there is no environment `{environment}`"))

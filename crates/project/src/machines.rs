@@ -14,6 +14,7 @@ use crate::{Addresses, Bytes, ExtraDisk, PoolHost, Port, Taint};
 
 /// Stands in a `hostname` from interpolation until the pool is counted out. No name can contain it.
 pub(crate) const INDEX: &str = "\0index";
+pub(crate) const DEFAULT_DISK: u64 = 32 << 30;
 
 /// Who logs in to the machines.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -58,6 +59,8 @@ pub struct Pool {
     pub provider: Option<String>,
     /// What its machines are for.
     pub role: Role,
+    /// False leaves it without machines, so that a variable can switch it. By default, true.
+    pub enabled: Option<bool>,
     /// How many indexes it has. Lowering it removes the highest machines. By default, 1.
     pub count: Option<u32>,
     /// With an `ssh` provider, the hosts in place of `count`, each as `[user@]host[:port]`.
@@ -75,7 +78,7 @@ pub struct Pool {
     pub cores: Option<u32>,
     /// Memory for each machine. By default, 2GiB.
     pub memory: Option<Bytes>,
-    /// The size of each machine's system disk. By default, 32GiB.
+    /// The size of each machine's system disk. By default, 32GiB. On `local` and `maas`, it has no effect.
     pub disk: Option<Bytes>,
     /// Further empty disks for each machine.
     pub disks: Option<Vec<ExtraDisk>>,
@@ -131,7 +134,11 @@ pub struct Machine {
 impl Pool {
     /// The size of each machine's system disk, in bytes.
     pub fn disk_or_default(&self) -> u64 {
-        self.disk.map_or(32 << 30, |disk| disk.0)
+        self.disk.map_or(DEFAULT_DISK, |disk| disk.0)
+    }
+
+    pub(crate) fn is_enabled(&self) -> bool {
+        self.enabled.unwrap_or(true)
     }
 
     fn indexes(&self) -> std::ops::Range<u32> {
@@ -147,11 +154,14 @@ impl Pool {
 
     /// How many machines it has.
     pub(crate) fn size(&self) -> usize {
-        self.hosts.as_ref().map_or_else(|| self.used_indexes().count(), Vec::len)
+        if self.is_enabled() { self.hosts.as_ref().map_or_else(|| self.used_indexes().count(), Vec::len) } else { 0 }
     }
 
     /// Each machine's position and name.
     pub(crate) fn names(&self, hostname: &str) -> Vec<(u32, String)> {
+        if !self.is_enabled() {
+            return Vec::new();
+        }
         let Some(hosts) = &self.hosts else {
             return self
                 .used_indexes()

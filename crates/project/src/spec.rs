@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::machines::INDEX;
+use crate::machines::{DEFAULT_DISK, INDEX};
 use crate::providers::IMPLIED_PROVIDER;
 use crate::{
     Addons, Artifacts, Check, DEFAULT_ENVIRONMENT, Kubernetes, LocalProvider, Machine, Network, Playbook, Pool,
@@ -33,7 +33,8 @@ pub struct Spec {
     /// Where each `${secret.NAME}` is kept.
     #[serde(default)]
     pub secrets: IndexMap<String, SecretRef>,
-    /// Variants of the project, chosen with `--env`. Each has its own machines and state.
+    /// Variants of the project, chosen with `--env`. Each has its own machines and state. A `*` in a key stands
+    /// for any text, so that `student-*` allows one for each student.
     #[serde(default)]
     pub environments: IndexMap<String, Environment>,
     /// Who logs in to the machines.
@@ -121,8 +122,20 @@ impl Spec {
     /// The name of the provider that the pools share.
     pub fn provider_in_use(&self) -> &str {
         let pools = || self.machines.values();
-        let pool = pools().find(|pool| pool.count != Some(0)).or(pools().next());
+        let pool = pools().find(|pool| pool.count != Some(0) && pool.is_enabled()).or(pools().next());
         pool.and_then(|pool| pool.provider.as_deref()).unwrap_or(IMPLIED_PROVIDER)
+    }
+
+    /// The size of the system disk that `machine` is made with, in bytes.
+    pub fn disk_of(&self, machine: &Machine) -> u64 {
+        let written = self.machines[&machine.pool].disk.filter(|_| self.ignores_disk_of(machine).is_none());
+        written.map_or(DEFAULT_DISK, |disk| disk.0)
+    }
+
+    /// The type of the provider of `machine`, if its pool has a `disk` that this cannot act on.
+    pub fn ignores_disk_of(&self, machine: &Machine) -> Option<&'static str> {
+        self.machines.get(&machine.pool)?.disk?;
+        self.provider(&machine.provider).filter(|provider| !provider.sizes_disks()).map(|provider| provider.kind())
     }
 
     /// The pools of the provider called `name`.

@@ -7,7 +7,7 @@ use crate::limits::MOST_EXPANDED;
 use crate::machines::INDEX;
 use crate::places::{Place, in_hosts, is_key};
 use crate::problem::Problems;
-use crate::{Output, Outputs, PLACEHOLDER, Reference, SecretRef, Selection};
+use crate::{Output, Outputs, PLACEHOLDER, Reference, SecretRef, Selection, environments, sums};
 
 /// A piece of a string.
 #[derive(Debug, Clone)]
@@ -131,7 +131,8 @@ impl Filler<'_> {
     /// Each variable keeps its first place and takes its last value, so that it can use those above it.
     fn define(&mut self, tree: &Node, selection: &Selection) {
         let mut written = IndexMap::new();
-        for place in [&path!["vars"][..], &path!["environments", self.environment, "vars"]] {
+        let entry = environments::entry_for(tree, self.environment).unwrap_or(self.environment);
+        for place in [&path!["vars"][..], &path!["environments", entry, "vars"]] {
             for entry in tree.at(place).map_or(&[][..], Node::entries) {
                 written.insert(entry.key.text.as_str(), ([place, &path![&entry.key.text]].concat(), &entry.value));
             }
@@ -253,6 +254,11 @@ impl Filler<'_> {
             }
             return;
         }
+        let whole =
+            text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).filter(|inner| !inner.contains('}'));
+        if let Some(sum) = whole.filter(|inner| self.is_sum(inner)) {
+            return self.sum(sum, path).into_iter().for_each(|sum| *node = Node::from_json(&sum.into(), node.line));
+        }
         let whole = text.strip_prefix("${stacks.").and_then(|rest| rest.strip_suffix('}'));
         if let Some(name) = whole.filter(|name| !name.contains('}')) {
             return match self.output(name, path) {
@@ -320,8 +326,22 @@ impl Filler<'_> {
         }
     }
 
+    fn is_sum(&self, text: &str) -> bool {
+        let is_name = text.strip_prefix("var.").is_some_and(|name| self.vars.contains_key(name));
+        !is_name && !text.starts_with("secret.") && !text.starts_with("stacks.") && sums::terms(text).len() > 1
+    }
+
+    fn sum(&mut self, text: &str, path: &[Segment]) -> Option<i64> {
+        let variable = |name: &str| Some(self.vars.get(name)?.value.text().unwrap_or_default());
+        let hint = "a sum has whole numbers and variables, as in ${var.first + 1}; `firstIndex` shifts ${index}";
+        sums::add(&sums::terms(text), variable).map_err(|fault| self.problems.add(path, fault).hint(hint)).ok()
+    }
+
     fn look_up(&mut self, name: &str, path: &[Segment]) -> Option<Vec<Part>> {
         let text = |text: &str| Some(vec![Part::Text(text.to_owned())]);
+        if self.is_sum(name) {
+            return text(&self.sum(name, path)?.to_string());
+        }
         let in_hostname = is_key(path.first(), "machines") && is_key(path.get(2), "hostname");
         match name.split_once('.').map_or((name, None), |(kind, rest)| (kind, Some(rest))) {
             ("environment", None) => return text(self.environment),

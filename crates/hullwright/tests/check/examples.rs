@@ -37,6 +37,7 @@ fn expected(example: &str) -> Outcome {
     match example {
         "any-backend" => clean(&[]),
         "argocd-override" => clean(&["Application/argocd/greeter", "workload/apps"]),
+        "classroom" => clean(&["playbook/join", "workload/exercises"]),
         "flux-release" => Outcome {
             warnings: &["encrypted Secret/login", "unknown-values"],
             ..clean(&["HelmRelease/members/noticeboard", "Kustomization/flux-system/apps", "workload/home"])

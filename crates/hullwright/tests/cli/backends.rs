@@ -11,8 +11,8 @@ use system::{Probe, StateDir, wait_until};
 
 use crate::support::Sandbox;
 
-const MULTIPASS: &str = include_str!("../../../providers/tests/conformance/multipass/stand_in.py");
-const MODULE: &str = include_str!("../../../providers/tests/conformance/modules/folders.tf");
+pub const MULTIPASS: &str = include_str!("../../../providers/tests/conformance/multipass/stand_in.py");
+pub const MODULE: &str = include_str!("../../../providers/tests/conformance/modules/folders.tf");
 
 fn example() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -24,7 +24,7 @@ fn example() -> Sandbox {
     sandbox
 }
 
-fn install(sandbox: &Sandbox, file: &str, program: &str) {
+pub fn install(sandbox: &Sandbox, file: &str, program: &str) {
     fs_err::set_permissions(sandbox.write(file, program).path(file), PermissionsExt::from_mode(0o755)).unwrap();
 }
 

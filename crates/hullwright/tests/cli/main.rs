@@ -7,6 +7,7 @@ mod support;
 
 mod addons;
 mod backends;
+mod classroom;
 mod downloads;
 mod gitops;
 mod graph;

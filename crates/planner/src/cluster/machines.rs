@@ -94,7 +94,11 @@ impl Planner<'_> {
             None if self.desired.capabilities.borrows => {
                 Step::new(id, Action::Create, format!("claim it as a {}", machine.role))
             }
-            None => Step::new(id, Action::Create, format!("{}, {}", machine.role, size(&self.desired.tags(machine)))),
+            None => {
+                let ignoring = self.desired.project.spec.ignores_disk_of(machine);
+                let note = ignoring.map(|kind| format!("; `disk` has no effect on `{kind}`")).unwrap_or_default();
+                Step::new(id, Action::Create, format!("{}, {}{note}", machine.role, size(&self.desired.tags(machine))))
+            }
             Some(_) if self.is_new(machine) => {
                 let reasons: Vec<_> = reasons(Impact::Replace).chain([self.loss(&machine.name)]).collect();
                 Step::new(id, Action::Replace, reasons.join("; ")).destroys([Loss::Machine(machine.name.clone())])

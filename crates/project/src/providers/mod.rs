@@ -41,6 +41,11 @@ pub enum Provider {
 }
 
 impl Provider {
+    /// Whether a pool's `disk` has an effect. A container shares its host's disk, and MAAS lends a machine as it is.
+    pub fn sizes_disks(&self) -> bool {
+        !matches!(self, Self::Local(_) | Self::Maas(_) | Self::Ssh(_))
+    }
+
     /// Its `type`.
     pub fn kind(&self) -> &'static str {
         match self {

@@ -17,7 +17,7 @@ use crate::{
 
 /// What each type's settings say about themselves.
 trait Settings {
-    /// Those of [`Pool::provider_keys`] that it acts on.
+    /// Those of [`Pool::provider_keys`] that it takes.
     fn pool_keys(&self) -> &'static [&'static str];
 
     /// Checks the provider called `name`, and the pools that use it.
@@ -43,7 +43,7 @@ impl Spec {
 
 impl Settings for LocalProvider {
     fn pool_keys(&self) -> &'static [&'static str] {
-        &["count", "cores", "memory", "userdata"]
+        &["count", "cores", "memory", "userdata", "disk"]
     }
 
     fn validate(&self, name: &str, _: &Spec, problems: &mut Problems) {
@@ -211,7 +211,7 @@ impl Settings for CloudProvider {
                 problems.add(&path!["machines", pool, "image"], format!("an image in this cloud is {form}"));
             }
         }
-        let machines: u32 = spec.pools_of(name).map(|(_, pool)| pool.count.unwrap_or(1).min(2)).sum();
+        let machines: usize = spec.pools_of(name).map(|(_, pool)| pool.size()).sum();
         if is_azure && machines > 1 && matches!(spec.network(), Network::Bridge) {
             problems
                 .add(&key("type"), "Azure drops the packets that the `bridge` network sends between nodes")
@@ -222,7 +222,7 @@ impl Settings for CloudProvider {
 
 impl Settings for MaasProvider {
     fn pool_keys(&self) -> &'static [&'static str] {
-        &["count", "cores", "memory", "userdata", "image"]
+        &["count", "cores", "memory", "userdata", "disk", "image"]
     }
 
     fn validate(&self, name: &str, _: &Spec, problems: &mut Problems) {

@@ -3,7 +3,7 @@
 use yaml::path;
 
 use crate::Spec;
-use crate::problem::Problems;
+use crate::problem::{Problems, is_label};
 
 const VERSION: u32 = 2;
 
@@ -16,7 +16,9 @@ impl Spec {
         }
         problems.require_label(&path!["name"], &self.name);
         for name in self.environments.keys() {
-            problems.require_label(&path!["environments", name], name);
+            if !is_label(&name.replacen('*', "a", 1)) {
+                problems.require_label(&path!["environments", name], name);
+            }
         }
         self.validate_stacks(problems);
         for name in self.playbooks.keys() {

@@ -1,5 +1,7 @@
 //! Loading the project file.
 
+mod classroom;
+mod distribution;
 mod limits;
 
 use std::path::PathBuf;

@@ -48,7 +48,7 @@ impl Inputs {
             cores: machine.cores,
             memory_mib: machine.memory.div_ceil(1 << 20),
             size: kind.cloud.as_ref().map(|cloud| smallest(cloud.sizes, machine)).transpose()?,
-            disk_gib: pool.disk_or_default().div_ceil(GIB),
+            disk_gib: project.spec.disk_of(machine).div_ceil(GIB),
             image: pool.image.clone(),
             ports: rules(pool.ports.as_deref().unwrap_or_default(), machine.role, admin_from),
             variant: engine::sha256(variant.to_string()),
