@@ -6,6 +6,8 @@ use std::net::Ipv4Addr;
 use project::Role;
 use serde::{Deserialize, Serialize};
 
+use crate::NodeMetadata;
+
 /// What a machine carries about itself, so that the world is the state.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tags {
@@ -64,6 +66,12 @@ impl Instance {
         let (pending, labels) = Default::default();
         Self { tags, address, power, pending, labels, public: None, host_key: None, provider_id: None }
     }
+
+    /// `metadata`, with what the provider adds to its node.
+    pub fn complete(&self, mut metadata: NodeMetadata) -> NodeMetadata {
+        metadata.labels.extend(self.labels.clone());
+        NodeMetadata { provider_id: self.provider_id.clone(), ..metadata }
+    }
 }
 
 /// What a change costs a machine.
@@ -98,11 +106,19 @@ pub struct Capabilities {
     pub borrows: bool,
     /// Whether it enforces `ports` itself, so that nodes need not.
     pub filters_ports: bool,
+    /// Whether it can turn its machines off and on again.
+    pub stops: bool,
 }
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { site: "the machines' network", resize: Impact::InPlace, borrows: false, filters_ports: false }
+        Self {
+            site: "the machines' network",
+            resize: Impact::InPlace,
+            borrows: false,
+            filters_ports: false,
+            stops: false,
+        }
     }
 }
 

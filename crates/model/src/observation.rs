@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use project::{Machine, Role};
 
 use crate::{
-    Dns, EtcdMember, Facts, Fingerprint, Instance, Membership, NodeSettings, NodeSpec, NodeState, ObservedUnits,
-    PlaybookRecord, Power, Route, Site, StackState,
+    Dns, EtcdMember, Facts, Fingerprint, Instance, Maintenance, Membership, NodeSettings, NodeSpec, NodeState,
+    ObservedUnits, PlaybookRecord, Power, Route, Site, StackState,
 };
 
 /// The world at one moment.
@@ -31,6 +31,8 @@ pub struct Observation {
     pub etcd: Option<Vec<EtcdMember>>,
     /// When the backup was taken that a new cluster starts from.
     pub backup: Option<Timestamp>,
+    /// The maintenance that the machines are due.
+    pub maintenance: Maintenance,
     /// What OpenTofu would do to each stack.
     pub stacks: BTreeMap<String, StackState>,
     /// What each playbook would run with.
@@ -155,12 +157,10 @@ impl Observation {
 
     /// `spec` with the addresses of its machine, if that exists.
     pub fn settings(&self, mut spec: NodeSpec) -> Option<NodeSettings> {
-        let Instance { address, public, labels, provider_id, .. } =
-            self.machines.get(&spec.machine.name)?.instance.clone();
+        let instance @ &Instance { address, public, .. } = &self.machines.get(&spec.machine.name)?.instance;
         let api_machine = spec.api_machine.as_ref().and_then(|name| self.machines.get(name));
         let api = spec.cluster.endpoint.or(api_machine.map(|machine| machine.instance.address));
-        spec.metadata.labels.extend(labels);
-        spec.metadata.provider_id = provider_id;
+        spec.metadata = instance.complete(spec.metadata);
         Some(NodeSettings { spec, address, public, api })
     }
 

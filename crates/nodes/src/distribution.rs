@@ -43,6 +43,12 @@ pub trait Distribution: Drift {
         is_current: bool,
     ) -> Result<()>;
 
+    /// Notes on the machine that the user's own distribution has made it a node.
+    async fn note_own_distribution(&self, host: &Host) -> Result<()>;
+
+    /// Makes a machine without a runtime of ours admit exactly these of the users' SSH keys.
+    async fn write_keys(&self, host: &Host, authorized_keys: &[String]) -> Result<()>;
+
     /// Whether a join that failed with `error` may work if it is tried again.
     fn may_retry_join(&self, error: &anyhow::Error) -> bool;
 
@@ -75,6 +81,12 @@ pub trait Distribution: Drift {
 
     /// Evicts the pods of the cordoned node `name`, within their PodDisruptionBudgets.
     async fn drain(&self, control_plane: &Host, name: &str) -> Result<()>;
+
+    /// Installs the updates of the machine's operating system. Returns whether it needs a reboot.
+    async fn update_os(&self, host: &Host) -> Result<bool>;
+
+    /// Sets off a reboot. Until that has happened, the machine's facts say that it owes one.
+    async fn reboot(&self, host: &Host) -> Result<()>;
 
     /// etcd's members. Fails if etcd has no quorum.
     async fn etcd_members(&self, control_plane: &Host) -> Result<Vec<EtcdMember>>;

@@ -22,7 +22,7 @@ pub enum FirstBoot {
     Failed(String),
 }
 
-/// Whether kubeadm has made the machine a node.
+/// Whether the machine has been made a node.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Membership {
     /// It has not begun.
@@ -57,6 +57,8 @@ pub struct Facts {
     pub first_boot: FirstBoot,
     /// Whether it is a node.
     pub membership: Membership,
+    /// Whether the user's own distribution has made it one.
+    pub has_own_distribution: bool,
     /// When it booted, in seconds since 1970.
     pub booted: i64,
     /// When its kubelet last started, in seconds since 1970.
@@ -124,6 +126,11 @@ impl Facts {
     /// Whether its kubelet runs.
     pub fn kubelet_runs(&self) -> bool {
         self.active.contains("kubelet.service")
+    }
+
+    /// Whether a reboot was begun on it, and has not happened yet.
+    pub fn owes_reboot(&self) -> bool {
+        self.other("owes-reboot").is_some()
     }
 
     /// The programs that have exited for good, the one that others rest on first.

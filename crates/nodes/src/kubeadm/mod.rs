@@ -21,14 +21,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use engine::Progress;
 use model::{EtcdMember, Facts, Firewall, NodeSettings, Route};
-use programs::Host;
+use programs::{Host, Unreachable};
 
 use self::backup::Backup;
 pub use self::membership::admin_kubeconfig;
 use self::script::{exclusively, for_node, library, run};
 use crate::api::join_token::JoinToken;
 use crate::files::{self, KUBELET, NETWORK};
-use crate::{Artifacts, Distribution, Moment};
+use crate::{Artifacts, Distribution, Moment, os};
 
 const DRAIN_SECONDS: u64 = 300;
 
@@ -70,6 +70,17 @@ impl Distribution for Kubeadm {
         is_current: bool,
     ) -> Result<()> {
         membership::join(host, node, facts, token, member, is_current).await
+    }
+
+    async fn note_own_distribution(&self, host: &Host) -> Result<()> {
+        run(host, "note that it is a node", &exclusively().call("note_own_distribution", &[]), 120).await
+    }
+
+    async fn write_keys(&self, host: &Host, authorized_keys: &[String]) -> Result<()> {
+        let script = exclusively()
+            .set("account", &host.user)
+            .call("admit_listed_keys", &[Host::FIRST_BOOT_COMMENT, &runtime::keys_file(authorized_keys).content]);
+        run(host, "write the SSH keys", &script, 120).await
     }
 
     fn may_retry_join(&self, error: &anyhow::Error) -> bool {
@@ -130,6 +141,19 @@ impl Distribution for Kubeadm {
     async fn drain(&self, control_plane: &Host, name: &str) -> Result<()> {
         let script = library().call("drain_node", &[name, &DRAIN_SECONDS.to_string()]);
         run(control_plane, &format!("kubectl drain {name}"), &script, DRAIN_SECONDS + 60).await
+    }
+
+    async fn update_os(&self, host: &Host) -> Result<bool> {
+        os::update(host).await
+    }
+
+    async fn reboot(&self, host: &Host) -> Result<()> {
+        run(host, "note the reboot", &exclusively().call("owe_reboot", &[]), 1200).await?;
+        match run(host, "stop the pods and reboot", &exclusively().call("reboot_node", &[]), 600).await {
+            // sshd may go before it has answered. The note shows whether the script arrived.
+            Err(error) if error.is::<Unreachable>() => Ok(()),
+            ended => ended,
+        }
     }
 
     async fn etcd_members(&self, control_plane: &Host) -> Result<Vec<EtcdMember>> {

@@ -141,7 +141,7 @@ impl Environment {
 
     /// Whether its cluster is somebody else's.
     pub fn is_external(&self) -> bool {
-        self.project.spec.kubernetes.kubeconfig.is_some()
+        self.project.spec.kubernetes.external().is_some()
     }
 
     /// False while the machines or the kubeconfig await an output, and for a project of stacks alone.
@@ -169,12 +169,19 @@ impl Environment {
         match self.external().await? {
             Some(external) => Ok(fs_err::read_to_string(external.kubeconfig_file())?),
             None => {
-                if self.stored_kubeconfig()?.is_none() {
+                // The distribution may have renewed its credentials.
+                if self.stored_kubeconfig()?.is_none() || self.has_own_distribution() {
                     self.find_api().await?;
                 }
                 self.stored_kubeconfig()?.ok_or_else(|| self.no_cluster().into())
             }
         }
+    }
+
+    /// What tells its cluster from any other, if it has one yet.
+    pub(crate) async fn cluster_identity(&self) -> Result<Option<&str>> {
+        let own = self.is_known.then_some(self.cluster_id.as_str());
+        Ok(self.external().await?.map(|external| external.identity.as_str()).or(own))
     }
 
     /// The version of the cluster, as it is or will be.
@@ -203,7 +210,7 @@ impl Environment {
         }
     }
 
-    pub(super) fn no_cluster(&self) -> Refusal {
+    pub(crate) fn no_cluster(&self) -> Refusal {
         if let Some(unclaimed) = &self.unclaimed {
             return unclaimed.clone().into();
         }
@@ -241,6 +248,7 @@ impl Environment {
         self.state.remove(KUBECONFIG)?;
         self.note_restored()?;
         self.forget_version()?;
+        self.forget_plan_key()?;
         self.keys.discard()?;
         self.state.remove(PROVIDER)?;
         self.state.remove(CLUSTER_ID)

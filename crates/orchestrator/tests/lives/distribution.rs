@@ -12,7 +12,7 @@ use programs::Host;
 use project::Role;
 
 use crate::drift::{self, UNKNOWN};
-use crate::state::{Cluster, KUBELET, Machine, State};
+use crate::state::{Cluster, KUBELET, Machine, Packages, State};
 use crate::world::{Model, reach};
 
 fn finish_forming(machine: &mut Machine, node: &NodeSettings) {
@@ -152,6 +152,17 @@ impl Distribution for Model {
         self.on(host, |machine| finish_forming(machine, node)).await
     }
 
+    async fn note_own_distribution(&self, host: &Host) -> Result<()> {
+        let note = |machine: &mut Machine| {
+            (machine.facts.membership, machine.facts.has_own_distribution) = (Membership::Member, true);
+        };
+        self.on(host, note).await
+    }
+
+    async fn write_keys(&self, host: &Host, authorized_keys: &[String]) -> Result<()> {
+        self.on(host, |machine| machine.set("authorized", authorized_keys.concat())).await
+    }
+
     fn may_retry_join(&self, _: &anyhow::Error) -> bool {
         true
     }
@@ -215,11 +226,25 @@ impl Distribution for Model {
 
     async fn drain(&self, control_plane: &Host, name: &str) -> Result<()> {
         self.on(control_plane, |_| ()).await?;
-        self.write(|cluster| {
-            assert!(cluster.nodes[name].drained, "the pods of {name} would come back to it");
-            cluster.evicted.insert(name.to_owned());
+        orchestrator::execute::ApiServer::evict_pods(self, name).await
+    }
+
+    async fn update_os(&self, host: &Host) -> Result<bool> {
+        self.on(host, |machine| {
+            if let Packages::Outdated { has_kernel } = machine.packages {
+                // As if containerd were among them.
+                machine.is_unverified = true;
+                machine.packages = if has_kernel { Packages::AwaitReboot } else { Packages::Current };
+            }
+            machine.packages == Packages::AwaitReboot
         })
         .await
+    }
+
+    async fn reboot(&self, host: &Host) -> Result<()> {
+        self.on(host, |machine| machine.set("owes-reboot", "yes")).await?;
+        self.require_drained(&self.state.borrow(), &host.name);
+        self.on(host, Machine::boot).await
     }
 
     async fn etcd_members(&self, control_plane: &Host) -> Result<Vec<EtcdMember>> {

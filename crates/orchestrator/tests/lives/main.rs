@@ -4,6 +4,8 @@ mod api;
 mod distribution;
 mod drift;
 mod life;
+mod maintenance;
+mod own_distribution;
 mod plans;
 mod provider;
 mod shape;

@@ -9,15 +9,20 @@ use yaml::path;
 use crate::Planner;
 
 const ONE_AT_A_TIME: &str = "change the machines and the version in an `apply` each";
-const START_AFRESH: &str = "put it back; or, to start afresh, run `hullwright destroy` and then `apply`";
+pub(super) const START_AFRESH: &str = "put it back; or, to start afresh, run `hullwright destroy` and then `apply`";
 
 impl Planner<'_> {
     pub(crate) fn conflicts(&self, steps: &[Step]) -> Vec<Finding> {
         let mut findings = self.protected(steps);
-        findings.extend(self.lost_quorum().or_else(|| self.moved_control_plane()));
-        findings.extend(self.control_plane_ahead().or_else(|| self.control_plane_behind()));
-        findings.extend(self.unsupported());
-        findings.extend(self.unknown_encryption());
+        if self.has_own_distribution() {
+            findings.extend(self.lost_control_planes(steps));
+        } else {
+            findings.extend(self.lost_quorum().or_else(|| self.moved_control_plane()));
+            findings.extend(self.control_plane_ahead().or_else(|| self.control_plane_behind()));
+            findings.extend(self.unsupported());
+            findings.extend(self.unknown_encryption());
+        }
+        findings.extend(self.unmaintainable());
         findings.extend(self.endpoint_on_a_node());
         findings.extend(self.orphaned_worker());
         findings.extend(self.missing_network());
@@ -33,8 +38,11 @@ impl Planner<'_> {
         let project = &self.desired.project;
         let refuse = |(name, step): (&str, &Step)| {
             let tags = &self.seen.machines.get(name)?.instance.tags;
-            let (protected, hint) = match project.spec.machines.get(&tags.pool) {
-                Some(pool) => (pool.protect, "if you mean it, remove `protect` from its pool".to_owned()),
+            let pools = &project.spec.machines;
+            let renamed = || pools.iter().find(|(_, pool)| pool.renamed_from.as_ref() == Some(&tags.pool));
+            let pool = pools.get_key_value(&tags.pool).or_else(renamed);
+            let (protected, hint) = match pool {
+                Some((_, pool)) => (pool.protect, "if you mean it, remove `protect` from its pool".to_owned()),
                 None => (
                     tags.protect,
                     format!("if you mean it, bring back the pool `{}` with `count: 0` and no `protect`", tags.pool),
@@ -43,7 +51,11 @@ impl Planner<'_> {
             let finding =
                 Finding::error("protected", format!("{name} is protected, and this would {} it", step.action));
             protected.then(|| {
-                finding.hint(hint).unit(&step.id).at(project.locate(&path!["machines", &tags.pool, "protect"]))
+                finding.hint(hint).unit(&step.id).at(project.locate(&path![
+                    "machines",
+                    pool.map_or(&tags.pool, |(name, _)| name),
+                    "protect"
+                ]))
             })
         };
         steps.iter().filter_map(|step| Some((step.deleted_machine()?, step))).filter_map(refuse).collect()
@@ -152,6 +164,9 @@ impl Planner<'_> {
 
     /// The settings that a node was formed with, and that the project now has otherwise.
     pub(crate) fn changed_settings(&self, facts: &Facts) -> Vec<Finding> {
+        if let Some(finding) = self.changed_distribution(facts) {
+            return vec![finding];
+        }
         let Some(had) = facts.cluster().filter(|_| facts.membership == Membership::Member) else { return Vec::new() };
         let project = &self.desired.project;
         let desired = ClusterSettings::of(project);

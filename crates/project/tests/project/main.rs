@@ -1,5 +1,7 @@
 //! Loading the project file.
 
+mod classroom;
+mod distribution;
 mod limits;
 
 use std::path::PathBuf;
@@ -37,6 +39,16 @@ fn names(project: &Project) -> Vec<&str> {
 
 fn values(project: &Project) -> Value {
     project.spec.workloads["web"].values.clone().unwrap().into()
+}
+
+#[test]
+fn a_renamed_pool_keeps_its_machines_names() {
+    let pools = |first_name: &str| format!("machines:\n  new: {{role: control-plane, renamedFrom: {first_name}}}\n");
+    let project = load(&pools("old"));
+    assert_eq!((names(&project), &*project.machines()[0].pool), (vec!["lab-old-1"], "new"));
+    for body in [pools("Not_a_name"), pools("old") + "  old: {role: worker}"] {
+        assert_eq!(faults(&format!("{HEAD}{body}")).len(), 1, "{body}");
+    }
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! Which work each operation stands for.
 
+mod await_join;
 mod await_node;
+mod await_own_cluster;
 mod delete_machine;
 mod encrypt_secrets;
 mod init_cluster;
 mod install_dns;
 mod join_node;
+mod maintain_machine;
 mod reconfigure_control_plane;
 mod remove_node;
 mod replace_machine;
@@ -65,12 +68,22 @@ impl Executor<'_> {
             Operation::UpdateMachine { tags, reboots, drains } => {
                 self.update_machine(tags, *reboots, *drains, progress).await
             }
+            Operation::MaintainMachine { tags, updates_os, reboot, drains } => {
+                self.maintain_machine(tags, *updates_os, *reboot, *drains, progress).await
+            }
+            Operation::StopMachine(name) => machines.stop(name).await,
+            Operation::StartMachine(name) => self.await_boot(machines.start(name, progress).await?, progress).await,
+            Operation::AwaitCluster => self.await_started_cluster(progress).await,
             Operation::ReplaceMachine { tags, has_cluster } => self.replace_machine(tags, *has_cluster, progress).await,
             Operation::DeleteMachine(name) => self.delete_machine(name, progress).await,
             Operation::SetUpRuntime(node) => self.set_up_runtime(node, progress).await,
             Operation::InitCluster(node) => self.init_cluster(node, progress).await,
             Operation::StartCluster(control_planes) => self.start_cluster(control_planes, progress).await,
             Operation::JoinNode { node, awaits_ready } => self.join_node(node, *awaits_ready, progress).await,
+            Operation::AwaitOwnCluster(name) => self.await_own_cluster(name, progress).await,
+            Operation::AwaitJoin { name, metadata, authorized_keys, awaits_ready } => {
+                self.await_join(name, metadata, authorized_keys, *awaits_ready, progress).await
+            }
             Operation::AwaitNode(name) => self.await_node(name, progress).await,
             Operation::RemoveNode(name) => self.remove_node(name, progress).await,
             Operation::Snapshot(file) => self.snapshot(file, progress).await,
