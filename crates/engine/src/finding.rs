@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::hints::with_options;
 use crate::secrets::redact;
 
 /// Whether a finding fails the run.
@@ -80,7 +81,7 @@ impl Finding {
             object: None,
             namespace: None,
             field: None,
-            message: redact(message.as_ref()),
+            message: redact(&with_options(message.as_ref())),
             hint: None,
             file: None,
             line: None,
@@ -104,7 +105,7 @@ impl Finding {
 
     /// Adds the way out.
     pub fn hint(self, hint: impl AsRef<str>) -> Self {
-        Self { hint: Some(redact(hint.as_ref())), ..self }
+        Self { hint: Some(redact(&with_options(hint.as_ref()))), ..self }
     }
 
     /// Names the unit or step.

@@ -5,6 +5,7 @@ mod digest;
 mod events;
 mod finding;
 pub mod graph;
+pub mod hints;
 mod refusal;
 pub mod secrets;
 

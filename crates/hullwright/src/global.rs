@@ -1,6 +1,6 @@
 //! The options that every command has.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, Args, ValueEnum};
 
@@ -31,6 +31,17 @@ pub struct Global {
     /// Shows each program, SSH command and API request as it ends; twice, also what starts and what is waited for
     #[arg(short, long, action = ArgAction::Count, global = true)]
     pub verbose: u8,
+}
+
+impl Global {
+    /// Those that the commands in hints must have too.
+    pub fn for_hints(&self) -> engine::hints::Options {
+        let quote = |text: &str| shell_words::quote(text).into_owned();
+        engine::hints::Options {
+            folder: (self.folder != Path::new(".")).then(|| quote(&self.folder.to_string_lossy())),
+            environment: self.environment.as_deref().map(quote),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

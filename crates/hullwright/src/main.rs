@@ -31,6 +31,7 @@ async fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let Cli { global, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let name = matches.subcommand_name().unwrap_or_default();
+    global.for_hints().remember();
     log::start(global.verbose, command.changes_the_world());
     log::keep(name, concat!("hullwright ", env!("CARGO_PKG_VERSION")));
     let (format, folder) = (global.format, global.folder.clone());

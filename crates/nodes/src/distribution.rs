@@ -61,6 +61,9 @@ pub trait Distribution: Drift {
     /// Restarts the kubelet, which then registers its node again if need be.
     async fn restart_kubelet(&self, host: &Host) -> Result<()>;
 
+    /// Restarts the kubelet with a client certificate that `control_plane` issues, which needs no API server.
+    async fn renew_kubelet_certificate(&self, host: &Host, control_plane: &Host) -> Result<()>;
+
     /// The last lines of the kubelet's log.
     async fn kubelet_log(&self, host: &Host) -> Result<String>;
 

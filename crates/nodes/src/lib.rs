@@ -2,6 +2,7 @@
 
 pub mod api;
 mod artifacts;
+pub mod diagnosis;
 mod distribution;
 mod files;
 mod kubeadm;

@@ -152,6 +152,7 @@ fn orphan(Orphan { owner, folder }: &Orphan) -> Finding {
         owner.project,
         folder.display()
     );
-    let hint = "to remove it, write that id to .hullwright/default/cluster-id in a new project, and run `hullwright destroy` there";
+    let hint =
+        "to remove it, write that id to .hullwright/default/cluster-id in a new project, and run `destroy` there";
     Finding::warning("stray-cluster", message).hint(hint)
 }

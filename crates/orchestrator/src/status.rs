@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use anyhow::Result;
 use deploy::UnitStatus;
 use model::{FirstBoot, MachineState, Power};
+use nodes::diagnosis::Problem;
 use render::Options;
 use serde::Serialize;
 
@@ -21,6 +22,18 @@ pub struct Status {
     pub units: Vec<UnitStatus>,
     /// Those of each control plane that answers.
     pub certificates: Vec<CertificateStatus>,
+    /// What `diagnose` finds.
+    pub problems: Vec<Problem>,
+}
+
+impl Status {
+    /// Whether all that the project has exists, answers and is healthy.
+    pub fn is_healthy(&self) -> bool {
+        self.machines.iter().all(|machine| machine.state == "running")
+            && self.nodes.iter().all(|node| node.ready)
+            && self.units.iter().all(|unit| unit.ready)
+            && !self.problems.iter().any(Problem::is_error)
+    }
 }
 
 /// One control plane's certificates.
@@ -89,6 +102,7 @@ impl Environment {
             Some(CertificateStatus { machine: found.tags.name.clone(), expires: facts.certificates_expire? })
         });
         let certificates = certificates.collect();
+        let problems = self.problems_after(&seen).await;
         let Some(cluster) = &seen.cluster else {
             let reason = if seen.control_plane().is_some() {
                 "unknown: the API server does not answer"
@@ -97,13 +111,19 @@ impl Environment {
             };
             let units =
                 units.into_iter().map(|unit| UnitStatus { id: unit.id, ready: false, reason: reason.to_owned() });
-            return Ok(Status { machines, nodes: Vec::new(), units: units.collect(), certificates });
+            return Ok(Status { machines, nodes: Vec::new(), units: units.collect(), certificates, problems });
         };
         let nodes = cluster.nodes.iter().map(|(name, node)| {
             // The API server takes most of a minute to notice a machine that is off.
             let is_off = seen.machines.get(name).is_some_and(|machine| machine.instance.power == Power::Stopped);
             NodeStatus { name: name.clone(), ready: node.ready && !is_off, version: node.version.clone() }
         });
-        Ok(Status { machines, nodes: nodes.collect(), units: deploy::status(&units, &cluster.workloads), certificates })
+        Ok(Status {
+            machines,
+            nodes: nodes.collect(),
+            units: deploy::status(&units, &cluster.workloads),
+            certificates,
+            problems,
+        })
     }
 }

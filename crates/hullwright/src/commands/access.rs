@@ -21,7 +21,35 @@ pub struct SshArgs {
     command: Vec<String>,
 }
 
-pub async fn kubeconfig(context: &Context) -> Result<Exit> {
+#[derive(Debug, clap::Args)]
+pub struct KubeconfigArgs {
+    /// Adds it to the kubeconfig that kubectl uses, and leaves the other entries there as they are
+    #[arg(long)]
+    merge: bool,
+    /// What to call it there; by default, the project's name and its environment
+    #[arg(long, value_name = "NAME", requires = "merge", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    context: Option<String>,
+}
+
+async fn merge(context: &Context, name: Option<String>) -> Result<Exit> {
+    let merged = context.environment().await?.merge_kubeconfig(name).await?;
+    if context.wants_json() {
+        output::print_json(serde_json::json!(merged))?;
+        return Ok(Exit::Fine);
+    }
+    let name = shell_words::quote(&merged.context);
+    let next = match merged.is_current {
+        true => "It is the current one.".to_owned(),
+        false => format!("`kubectl config use-context {name}` switches to it."),
+    };
+    output::print(&output::words::printable(&format!("{} has the context {name}. {next}\n", merged.file.display())))?;
+    Ok(Exit::Fine)
+}
+
+pub async fn kubeconfig(context: &Context, args: KubeconfigArgs) -> Result<Exit> {
+    if args.merge {
+        return merge(context, args.context).await;
+    }
     let kubeconfig = context.environment().await?.kubeconfig().await?;
     // A kubeconfig may be JSON, and kubectl passes over the `version` that every document of ours has.
     if context.wants_json() {

@@ -37,26 +37,20 @@ pub struct Args {
 }
 
 /// How to reach the cluster.
-fn directions(context: &Context, kubeconfig: &Path) -> String {
+fn directions(kubeconfig: &Path) -> String {
     let quote = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
     let is_sudo = std::env::var_os("SUDO_USER").is_some();
-    let options = [
-        is_sudo.then(|| "sudo".to_owned()),
-        Some("hullwright".to_owned()),
-        (context.global.folder != Path::new(".")).then(|| format!("-C {}", quote(&context.global.folder))),
-        context.global.environment.as_ref().map(|name| format!("--env {name}")),
-    ];
-    let hullwright = options.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let call = |command| format!("{}{}", if is_sudo { "sudo " } else { "" }, engine::hints::command_line(command));
     // The user's own kubectl cannot read root's copy, and would split a path at a colon.
     let (copy, file) = if is_sudo || kubeconfig.to_string_lossy().contains(':') {
         (
-            format!("  (umask 077; {hullwright} kubeconfig >~/hullwright.kubeconfig)\n"),
+            format!("  (umask 077; {} >~/hullwright.kubeconfig)\n", call("kubeconfig")),
             "~/hullwright.kubeconfig".to_owned(),
         )
     } else {
         (String::new(), quote(kubeconfig))
     };
-    let status = format!("`{hullwright} status` shows the machines' addresses.");
+    let status = format!("`{}` shows the machines' addresses.", call("status"));
     format!("\nTo reach the cluster:\n{copy}  export KUBECONFIG={file}\n  kubectl get nodes\n{status}\n")
 }
 
@@ -81,7 +75,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let approval = if approved.contains(EVERY_STEP) { Approval::All } else { Approval::Steps(approved) };
     let exit = carry_out(context, change, approval, yes).await?;
     if exit == Exit::Fine && !context.wants_json() && environment.kubeconfig_file().exists() {
-        output::print(&directions(context, &environment.kubeconfig_file()))?;
+        output::print(&directions(&environment.kubeconfig_file()))?;
     }
     Ok(exit)
 }

@@ -68,9 +68,9 @@ pub async fn restore(context: &Context, args: RestoreArgs) -> Result<Exit> {
     change.only(&environment.cluster_steps(&change.plan))?;
     let exit = carry_out(context, change, Approval::Steps(BTreeSet::new()), args.yes).await?;
     if exit == Exit::Fine && !context.wants_json() {
-        output::print(
+        output::print(&engine::hints::with_options(
             "\nThe cluster is back, without the contents of its volumes. `hullwright plan` compares it with the project.\n",
-        )?;
+        ))?;
     }
     Ok(exit)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{access, apply, backup, check, destroy, doctor, graph, init, plan, power, render};
+use super::{access, apply, backup, check, destroy, diagnose, doctor, graph, init, plan, power, render, status};
 use crate::global::Global;
 use crate::report;
 
@@ -32,10 +32,14 @@ pub enum Command {
     Apply(apply::Args),
     /// Shows the steps and what each needs, as a tree, Mermaid or DOT
     Graph(graph::Args),
-    /// Shows the status of the machines, nodes and workloads
-    Status,
-    /// Prints the administrator's kubeconfig
-    Kubeconfig,
+    /// Shows the status of the machines, nodes and workloads, and why any is unhealthy
+    Status(status::Args),
+    /// Finds out over SSH why the cluster is broken, also when its API server is down
+    Diagnose(diagnose::Args),
+    /// Prints the log of one component of a machine
+    Logs(diagnose::LogsArgs),
+    /// Prints the administrator's kubeconfig, or adds it to your own
+    Kubeconfig(access::KubeconfigArgs),
     /// Opens a shell on a machine, or runs a command there
     Ssh(access::SshArgs),
     /// Saves etcd and the cluster's keys, but not the contents of volumes

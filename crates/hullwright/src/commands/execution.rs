@@ -22,10 +22,10 @@ pub async fn carry_out(context: &Context, mut change: Change<'_>, approval: Appr
     let (mut findings, has_changes) = (change.findings.clone(), change.plan.changes().next().is_some());
     let runs = !change.is_blocked() && (yes || !has_changes || confirm(&change).await?);
     let is_whole = !findings.iter().any(Finding::is_error);
-    let Run { results, findings: later } = if runs {
+    let Run { results, findings: later, problems } = if runs {
         change.run(approval, context.interrupt.cancelled()).await?
     } else {
-        Run { results: change.plan.steps().iter().cloned().map(StepResult::skipped).collect(), findings: Vec::new() }
+        Run { results: change.plan.steps().iter().cloned().map(StepResult::skipped).collect(), ..Run::default() }
     };
     context.report.record(|page| if runs { page.run(&results, &later) } else { page.verdict = NOTHING_CHANGED.into() });
     let annotated = output::findings::annotated(&later, &context.global.folder);
@@ -33,14 +33,20 @@ pub async fn carry_out(context: &Context, mut change: Change<'_>, approval: Appr
     for Finding { severity, rule, unit, message, .. } in &findings {
         output::log::keep(unit.as_deref().unwrap_or("plan"), &format!("{severity:?} {rule}: {message}"));
     }
+    problems.iter().for_each(|problem| output::log::keep("diagnose", &problem.to_finding().message));
     if context.wants_json() {
         findings.extend(failures(&results).map(|result| {
             Finding::error("step-failed", result.error.as_deref().unwrap_or_default()).unit(&result.step.id)
         }));
-        output::print_json(json!({"steps": results, "findings": findings, "resources": resources}))?;
+        output::print_json(
+            json!({"steps": results, "findings": findings, "resources": resources, "problems": problems}),
+        )?;
     } else if has_changes {
         output::print(&annotated)?;
         output::print(&if runs { output::plan::summarise(&results) } else { format!("{NOTHING_CHANGED}\n") })?;
+        if !problems.is_empty() {
+            output::print(&format!("\nThe cluster has these problems:\n\n{}", output::findings::problems(&problems)))?;
+        }
         if runs && !is_whole {
             output::print("The units with errors above were skipped, with all that depends on them.\n")?;
         }

@@ -31,7 +31,7 @@ pub fn run(context: &Context, args: Args) -> Result<Exit> {
             [] => "It names the entry points that were found. Try `hullwright check`.",
             _ => starter.unwrap_or(&STARTERS[0]).next,
         };
-        output::print(&format!("Wrote:\n{list}\n{next}\n"))?;
+        output::print(&format!("Wrote:\n{list}\n{}\n", engine::hints::with_options(next)))?;
     }
     Ok(Exit::Fine)
 }

@@ -7,6 +7,7 @@ pub mod check;
 pub mod cli;
 mod definitions;
 pub mod destroy;
+mod diagnose;
 pub mod doctor;
 mod execution;
 pub mod graph;
@@ -43,8 +44,10 @@ pub async fn run(context: &Context, command: Command) -> Result<Exit> {
             Command::Plan(args) => plan::run(context, args).await,
             Command::Apply(args) => apply::run(context, args).await,
             Command::Graph(args) => graph::run(context, args).await,
-            Command::Status => status::run(context).await,
-            Command::Kubeconfig => access::kubeconfig(context).await,
+            Command::Status(args) => status::run(context, args).await,
+            Command::Diagnose(args) => diagnose::run(context, args).await,
+            Command::Logs(args) => diagnose::logs(context, args).await,
+            Command::Kubeconfig(args) => access::kubeconfig(context, args).await,
             Command::Ssh(args) => access::ssh(context, args).await,
             Command::Backup(args) => backup::backup(context, args).await,
             Command::Restore(args) => backup::restore(context, args).await,

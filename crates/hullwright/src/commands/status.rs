@@ -1,6 +1,6 @@
 //! `hullwright status`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 
 use crate::context::Context;
@@ -8,11 +8,24 @@ use crate::exit::Exit;
 use crate::output;
 use crate::output::table::table;
 
-pub async fn run(context: &Context) -> Result<Exit> {
-    let status = context.environment().await?.status(&context.render_options()).await?;
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Exits with 1 if anything is unhealthy, or does not answer
+    #[arg(long)]
+    exit_code: bool,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let environment = context.environment().await?;
+    let status = match environment.status(&context.render_options()).await {
+        // An external cluster that is down is refused, which a monitor would take for bad usage.
+        Err(error) if args.exit_code && environment.misses_api() => bail!("{error:#}"),
+        status => status?,
+    };
+    let exit = if args.exit_code && !status.is_healthy() { Exit::Failed } else { Exit::Fine };
     if context.wants_json() {
         output::print_json(json!(status))?;
-        return Ok(Exit::Fine);
+        return Ok(exit);
     }
     let yes_or_no = |ready| if ready { "yes" } else { "no" }.to_owned();
     let machines = status.machines.into_iter().map(|machine| {
@@ -33,7 +46,8 @@ pub async fn run(context: &Context) -> Result<Exit> {
             ["CERTIFICATES OF", "EXPIRE"],
             status.certificates.into_iter().map(|own| [own.machine, own.expires.strftime("%F").to_string()]),
         ),
+        (!status.problems.is_empty()).then(|| output::findings::problems(&status.problems)),
     ];
     output::print(&tables.into_iter().flatten().collect::<Vec<_>>().join("\n"))?;
-    Ok(Exit::Fine)
+    Ok(exit)
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use engine::Finding;
+use orchestrator::Problem;
 
 use super::words::printable;
 
@@ -16,6 +17,11 @@ const SENSITIVE: [&str; 6] = ["pass", "secret", "token", "credential", "apikey",
 /// `findings` with the lines they point at, read from the project in `folder`.
 pub fn annotated(findings: &[Finding], folder: &Path) -> String {
     findings.iter().map(|finding| annotate(finding, folder) + "\n\n").collect()
+}
+
+/// What `diagnose` has found, in the same form.
+pub fn problems(problems: &[Problem]) -> String {
+    annotated(&problems.iter().map(Problem::to_finding).collect::<Vec<_>>(), Path::new(""))
 }
 
 fn annotate(finding: &Finding, folder: &Path) -> String {

@@ -11,6 +11,7 @@ mod classroom;
 mod downloads;
 mod gitops;
 mod graph;
+mod kubeconfig;
 mod log;
 mod machines;
 mod playbooks;
@@ -61,6 +62,9 @@ fn before_the_first_apply_there_is_nothing_to_reach() {
     let status = sandbox.run(&["status", "--format", "json"]).exits(0).json();
     assert_eq!((&status["machines"][2]["state"], &status["units"][0]["ready"]), (&"absent".into(), &false.into()));
     sandbox.run(&["kubeconfig"]).exits(2).says("has no cluster");
+    sandbox.run(&["status", "--exit-code"]).exits(1);
+    sandbox.run(&["diagnose"]).exits(2).says("has no cluster");
+    sandbox.run(&["logs", "any", "kubelt"]).exits(2).says("kubelet");
     sandbox.run(&["ssh", "any"]).exits(2).says("has no cluster");
     sandbox.run(&["stop"]).exits(2).says("has no cluster");
     sandbox.run(&["start"]).exits(2).says("has no cluster");
@@ -80,6 +84,16 @@ fn only_machines_that_a_provider_can_switch_are_stopped() {
         sandbox.run(&["stop"]).exits(2).says(why);
         sandbox.run(&["start"]).exits(2).says(why);
     }
+}
+
+#[test]
+fn a_hints_command_acts_on_the_same_project_and_environment() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["-C", "my lab", "init"]).exits(0).says("`sudo hullwright -C 'my lab' apply`");
+    sandbox.edit("my lab/hullwright.yaml", "\nmachines:", "\nenvironments: {prod: {}}\nmachines:");
+    let refused = sandbox.run(&["-C", "my lab", "--env", "prod", "diagnose", "--format", "json"]).exits(2);
+    assert_eq!(refused.json()["findings"][0]["hint"], "run `hullwright -C 'my lab' --env prod apply`");
+    assert!(refused.stderr.contains("help: run `hullwright -C 'my lab' --env prod apply`"));
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn a_machine_that_is_not_as_it_should_be_is_named() {
     // So it looks when a colleague has replaced it.
     record(&new_key);
     lab.hullwright(&["ssh", "lab-control-1", "--", "true"]).exits(255);
-    lab.hullwright(&boot).exits(2).says("hullwright ssh lab-control-1 --host-key");
+    lab.hullwright(&boot).exits(2).says("hullwright -C lab ssh lab-control-1 --host-key");
     lab.hullwright(&["ssh", "lab-control-1", "--host-key", "yes", "--", "true"]).exits(2).says("not a public SSH key");
     lab.hullwright(&["ssh", "lab-control-1", "--host-key", &format!("lab-control-1 {new_key}"), "--", "true"]).exits(0);
     assert_eq!(lab.hullwright(&["status", "--format", "json"]).json()["machines"][0]["state"], "running");

@@ -9,6 +9,7 @@ mod background;
 mod backup;
 mod chaos;
 mod control_planes;
+mod diagnose;
 mod drift;
 mod encryption;
 mod faults;

@@ -133,6 +133,11 @@ impl Facts {
         self.other("owes-reboot").is_some()
     }
 
+    /// Whether its kubelet's client certificate has expired, after which the kubelet cannot renew it.
+    pub fn has_expired_kubelet(&self) -> bool {
+        self.other("kubelet-expired").is_some()
+    }
+
     /// The programs that have exited for good, the one that others rest on first.
     pub fn exited(&self) -> impl Iterator<Item = Exited> {
         let lines = self.all("exited").iter().filter_map(|line| line.split_once(' '));

@@ -58,7 +58,7 @@ fn take(facts: &mut Facts, name: &str, value: &str) -> Result<()> {
         ("kubelet-started", _) => facts.kubelet_started = systemd_time(value).unwrap_or_default(),
         ("version", _) => facts.version = Some(value.parse()?),
         ("certificate-expires", _) => {
-            let expiry = in_utc("%b %e %T %Y GMT", value)?;
+            let expiry = certificate_time(value)?;
             facts.certificates_expire = Some(facts.certificates_expire.map_or(expiry, |other| other.min(expiry)));
         }
         ("cores", _) => facts.cores = value.parse()?,
@@ -93,6 +93,11 @@ pub(super) fn ask(script: Script) -> Script {
 
 fn in_utc(format: &str, text: &str) -> Result<Timestamp> {
     Ok(jiff::tz::Offset::UTC.to_timestamp(jiff::civil::DateTime::strptime(format, text)?)?)
+}
+
+/// A time as openssl prints it.
+pub(crate) fn certificate_time(text: &str) -> Result<Timestamp> {
+    in_utc("%b %e %T %Y GMT", text)
 }
 
 fn systemd_time(text: &str) -> Result<i64> {

@@ -12,7 +12,7 @@ mod firewall;
 mod membership;
 mod routes;
 mod runtime;
-mod script;
+pub(crate) mod script;
 mod virtual_ip;
 
 use std::net::Ipv4Addr;
@@ -100,6 +100,13 @@ impl Distribution for Kubeadm {
 
     async fn restart_kubelet(&self, host: &Host) -> Result<()> {
         run(host, "restart the kubelet", &exclusively().call("systemctl", &["restart", KUBELET]), 1200).await
+    }
+
+    async fn renew_kubelet_certificate(&self, host: &Host, control_plane: &Host) -> Result<()> {
+        let script = library().call("issue_kubelet_certificate", &[&host.name]);
+        let issued = control_plane.run("issue a kubelet's certificate", &script, Duration::from_secs(120)).await?;
+        let script = exclusively().call("install_kubelet_certificate", &[&issued]);
+        run(host, "install the kubelet's certificate", &script, 1200).await
     }
 
     async fn kubelet_log(&self, host: &Host) -> Result<String> {

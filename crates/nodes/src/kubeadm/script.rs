@@ -16,7 +16,12 @@ const FACTS: &str = include_str!("scripts/facts.sh");
 
 /// Only what `node_facts` needs. Every plan asks every machine, and bash reads a pipe byte by byte.
 pub fn for_facts() -> Script {
-    Script::new(&[os::FUNCTIONS, COMPONENTS, FACTS])
+    for_facts_with(&[])
+}
+
+/// The same, and the functions in `more`.
+pub fn for_facts_with(more: &[&str]) -> Script {
+    Script::new(&[&[os::FUNCTIONS, COMPONENTS, FACTS], more].concat())
 }
 
 /// All functions, for a call that needs none of the variables of [`for_node`].
@@ -29,6 +34,7 @@ pub fn library() -> Script {
         FACTS,
         include_str!("scripts/encryption.sh"),
         include_str!("scripts/kubeadm.sh"),
+        include_str!("scripts/kubelet_certificate.sh"),
         include_str!("scripts/membership.sh"),
         include_str!("scripts/network.sh"),
         include_str!("scripts/reboot.sh"),

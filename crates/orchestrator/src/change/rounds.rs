@@ -6,8 +6,9 @@ use anyhow::Result;
 use engine::{Action, Finding, Outcome, Refusal};
 use futures::FutureExt;
 use indexmap::IndexMap;
-use model::{Approval, Plan, StepId};
+use model::{Approval, Plan, StepId, Target};
 use nodes::Kubeadm;
+use nodes::diagnosis::Problem;
 
 use super::Change;
 use super::world::Real;
@@ -22,6 +23,8 @@ pub struct Run {
     pub results: Vec<StepResult>,
     /// What showed only after the plan was approved.
     pub findings: Vec<Finding>,
+    /// What `diagnose` found after a step had failed.
+    pub problems: Vec<Problem>,
 }
 
 /// The steps that were tried in earlier rounds, by id.
@@ -33,6 +36,11 @@ impl Tried {
         let chosen = self.0.values().filter(|result| (result.outcome == Outcome::Done) == are_done);
         chosen.map(|result| result.step.id.clone()).collect()
     }
+}
+
+fn may_have_cause_in_cluster(result: &StepResult) -> bool {
+    matches!(result.outcome, Outcome::Failed | Outcome::RolledBack)
+        && !matches!(result.step.id.target(), Target::Stack(_) | Target::Provider(_))
 }
 
 impl Change<'_> {
@@ -87,6 +95,13 @@ impl Change<'_> {
         run.results = self.results(tried);
         if self.destroys && run.results.iter().all(|result| result.outcome == Outcome::Done) {
             self.environment().forget()?;
+        }
+        if !self.destroys && run.results.iter().any(may_have_cause_in_cluster) {
+            tokio::select! {
+                biased;
+                () = interrupt => {}
+                problems = self.environment().causes_of_failure() => run.problems = problems,
+            }
         }
         Ok(run)
     }

@@ -68,6 +68,11 @@ impl Environment {
         Ok(found.inspect(|_| since.set(None)))
     }
 
+    /// Whether the API server has been waited for, and has not come.
+    pub fn misses_api(&self) -> bool {
+        self.access.missed_since.get().is_some()
+    }
+
     /// As [`Self::reach_api`], but waits for an API server that may be restarting.
     pub(crate) async fn reach_api_patiently(&self, running: Vec<Instance>) -> Result<Option<Api>> {
         let api = self.reach_api(running.clone()).await?;

@@ -64,7 +64,7 @@ impl StepResult {
 
     fn new(step: Step, outcome: Outcome, started: Option<Instant>, error: Option<String>) -> Self {
         let seconds = started.map_or(0.0, |started| started.elapsed().as_millis() as f64 / 1000.0);
-        Self { step, outcome, seconds, error: error.as_deref().map(redact) }
+        Self { step, outcome, seconds, error: error.map(|error| redact(&engine::hints::with_options(&error))) }
     }
 }
 

@@ -177,6 +177,10 @@ impl Distribution for Model {
         self.on(host, |machine| machine.facts.active.insert(KUBELET.to_owned())).await.map(drop)
     }
 
+    async fn renew_kubelet_certificate(&self, _: &Host, _: &Host) -> Result<()> {
+        unreachable!("no kubelet's certificate expires in a life")
+    }
+
     async fn restart_kubelet(&self, host: &Host) -> Result<()> {
         let sent = self.on(host, |machine| machine.facts.artifacts.as_ref().and_then(|id| id.parse().ok())).await?;
         if self.state.borrow().machines[&host.name].kubelet != sent {

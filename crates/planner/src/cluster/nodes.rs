@@ -86,6 +86,9 @@ impl Planner<'_> {
     }
 
     fn node_trouble(&self, machine: &Machine, facts: &Facts) -> Option<String> {
+        if facts.has_expired_kubelet() {
+            return Some("renew its kubelet's certificate, which has expired".to_owned());
+        }
         let wait = "wait until it is Ready";
         let (Some(cluster), Some(settings)) = (&self.seen.cluster, self.settings(machine)) else {
             return Some(wait.to_owned());

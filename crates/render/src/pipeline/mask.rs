@@ -43,7 +43,8 @@ pub(crate) fn trace_secrets(rendered: &mut Rendered, with_secrets: &HashSet<Unit
                         && [rule::HELM, rule::KUSTOMIZE, rule::YAML].contains(&finding.rule.as_str())
                 };
                 if let Some(finding) = rendered.findings.iter_mut().find(quotes) {
-                    finding.hint = Some("`hullwright render --trust --show-secrets` has the reason".to_owned());
+                    finding.hint =
+                        Some(engine::hints::with_options("`hullwright render --trust --show-secrets` has the reason"));
                     (finding.message, *reason) = (WITHHELD.to_owned(), WITHHELD.to_owned());
                 }
             }

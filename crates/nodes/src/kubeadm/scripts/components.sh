@@ -21,11 +21,17 @@ refused_flag='^Error: (unknown|invalid argument|flag needs|bad flag)|^flag provi
 may_pass='deadline exceeded|context canceled|connection (refused|reset)|i/o timeout|handshake timeout|timed out|in use'
 may_pass+='|assign requested address|leader ?elect|is forbidden|: EOF|PostStartHook'
 
-# Keeps the line that a program ends with, unless it may be about another that is not up yet, or not gone yet.
-final_words() {
+# Keeps the line that a program ends with.
+fatal_line() {
     local words
     words=$(grep -aE "$refused_flag"'|^Error: |"command failed"|^F[0-9]{4} |^panic: |"level":"fatal"' | tail -n 1) || true
-    words=${words#*\"command failed\" err=}
+    echo "${words#*\"command failed\" err=}"
+}
+
+# The same, unless it may be about another that is not up yet, or not gone yet.
+final_words() {
+    local words
+    words=$(fatal_line)
     [[ $words =~ $may_pass && ! $words =~ $refused_flag ]] || echo "${words::600}"
 }
 

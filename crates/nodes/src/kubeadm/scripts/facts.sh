@@ -7,8 +7,20 @@ await_cloud_init() { while has_cloud_init && [ ! -s /run/cloud-init/result.json 
 # Whether the nftables table $2 of the family $1 still has the rules that we last loaded.
 is_as_loaded() { [ -s "/run/$2.loaded" ] && [ "$(nft list table "$1" "$2" 2>/dev/null)" = "$(<"/run/$2.loaded")" ]; }
 
+# Those that `kubeadm certs renew` renews, and that a control plane cannot do without.
+renewed_certificates=(
+    /etc/kubernetes/pki/{apiserver{,-kubelet-client,-etcd-client},front-proxy-client,etcd/{server,peer,healthcheck-client}}.crt
+    /etc/kubernetes/{admin,controller-manager,scheduler}.conf
+)
+kubelet_certificate=/var/lib/kubelet/pki/kubelet-client-current.pem
+
+# Prints a PEM file, or the client certificate of a kubeconfig.
+certificate_in() {
+    if [[ $1 == *.conf ]]; then sed -n 's/^ *client-certificate-data: //p' "$1" | base64 -d; else printf '%s\n' "$(<"$1")"; fi
+}
+
 control_plane_facts() {
-    local name words manifest=/etc/kubernetes/manifests/kube-apiserver.yaml pki=/etc/kubernetes/pki
+    local name file words manifest=/etc/kubernetes/manifests/kube-apiserver.yaml pki=/etc/kubernetes/pki
     note_processes
     for name in "${static_pods[@]:?}"; do
         if [ ! -e "${manifests:?}/$name.yaml" ]; then fact no-manifest "$name"; elif ! runs "$name"; then fact idle "$name"; fi
@@ -18,7 +30,7 @@ control_plane_facts() {
     [ ! -e $manifest ] || fact encryption-in-use "$(sed -n 's/^ *- --encryption-provider-config=//p' $manifest | tail -n 1)"
     [ ! -e $pki/encryption.done ] || fact encrypted yes
     if [ -e $pki/apiserver.crt ]; then
-        cat $pki/{apiserver*,front-proxy-client,etcd/server,etcd/peer}.crt 2>/dev/null |
+        for file in "${renewed_certificates[@]}"; do [ ! -e "$file" ] || certificate_in "$file"; done |
             openssl storeutl -noout -text -certs /dev/stdin | sed -n 's/^ *Not After *: /certificate-expires /p' || true
     fi
 }
@@ -71,6 +83,9 @@ node_facts() {
     for file in /etc/hullwright/playbooks/*.json; do file_fact "playbook/${file##*/}" "$file"; done
     if command -v keepalived >/dev/null && command -v curl >/dev/null; then fact keepalived yes; fi
     control_plane_facts
+    if [ -e $kubelet_certificate ] && [[ $(openssl x509 -checkend 0 -noout -in $kubelet_certificate 2>&1) == *'will expire'* ]]; then
+        fact kubelet-expired yes
+    fi
 
     for unit in containerd.service kubelet.service hullwright-network.service hullwright-endpoint.service; do
         [ ! -L "/run/systemd/units/invocation:$unit" ] || fact active "$unit"

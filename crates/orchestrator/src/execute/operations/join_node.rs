@@ -31,6 +31,8 @@ impl Executor<'_> {
         }
         if !self.seen.borrow().is_member(&node.machine) {
             self.join(&host, &node, &facts, progress).await?;
+        } else if facts.has_expired_kubelet() {
+            self.renew_kubelet(&host, &self.control_plane(name)?, progress).await?;
         } else if api.node(name).await?.is_none() {
             nodes.restart_kubelet(&host).await?;
         } else if !facts.kubelet_runs() {
@@ -43,6 +45,12 @@ impl Executor<'_> {
             self.reconnect(name).await?;
         }
         if awaits_ready { self.await_node(name, progress).await } else { Ok(()) }
+    }
+
+    pub(super) async fn renew_kubelet(&self, host: &Host, issuer: &Host, progress: &Progress) -> Result<()> {
+        progress.say(format!("renewing the certificate of the kubelet on {}", host.name));
+        self.world.nodes.renew_kubelet_certificate(host, issuer).await?;
+        self.refresh_facts(&host.name).await.map(drop)
     }
 
     async fn join(&self, host: &Host, node: &NodeSettings, facts: &Facts, progress: &Progress) -> Result<()> {

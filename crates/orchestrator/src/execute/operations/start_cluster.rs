@@ -40,8 +40,12 @@ impl Executor<'_> {
     pub(super) async fn await_cluster(&self, specs: &[NodeSpec], progress: &Progress) -> Result<()> {
         self.world.workstation.note_restored()?;
         let (members, now) = (self.control_planes(), self.seen.borrow().time);
-        for (host, _) in members.iter().filter(|(_, facts)| !facts.kubelet_runs()) {
-            self.world.nodes.start_kubelet(host).await?;
+        for (host, facts) in &members {
+            if facts.has_expired_kubelet() {
+                self.renew_kubelet(host, host, progress).await?;
+            } else if !facts.kubelet_runs() {
+                self.world.nodes.start_kubelet(host).await?;
+            }
         }
         progress.say("waiting for the API server");
         let has_expired = members.iter().any(|(_, facts)| facts.certificates_expire.is_some_and(|expiry| expiry < now));
