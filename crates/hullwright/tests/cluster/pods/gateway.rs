@@ -1,4 +1,4 @@
-//! The `gateway` add-on at work.
+//! The `gateway` and `metrics-server` add-ons at work.
 
 use serde_json::json;
 
@@ -34,8 +34,9 @@ spec:
 
 #[test]
 #[ignore = "needs HULLWRIGHT_TEST_ADDONS"]
-fn an_ingress_and_a_route_are_served() {
-    let site = Site::new(&json!({"addons": {"gateway": {}}, "workloads": {"web": {"path": "web.yaml"}}}));
+fn an_ingress_a_route_and_metrics_are_served() {
+    let addons = json!({"gateway": {}, "metrics-server": {}});
+    let site = Site::new(&json!({"addons": addons, "workloads": {"web": {"path": "web.yaml"}}}));
     site.write("lab/web.yaml", WORKLOAD);
     let release = "web/kubernetes-sigs/gateway-api/releases/download/v1.5.1/standard-install.yaml";
     site.write(release, fs_err::read(folder().join("gateway/standard-install.yaml")).unwrap());
@@ -51,5 +52,6 @@ fn an_ingress_and_a_route_are_served() {
         eventually(host, || status(host) == "200");
     }
     assert_eq!(status("other.example"), "404");
+    eventually("the node's metrics", || site.try_kubectl(&["top", "nodes"]).stdout.contains("lab-control-1"));
     site.destroy("lab");
 }
