@@ -42,10 +42,9 @@ fn programs_of(project: &Project) -> Vec<Program> {
     let version = project.spec.kubernetes.version_or_default();
     let kubernetes =
         [KubernetesPart::Kubectl, KubernetesPart::ApiServer].map(|part| Program::Kubernetes(part, version.clone()));
-    let runs_modules = matches!(
-        project.spec.provider(project.spec.provider_in_use()),
-        Some(Provider::Aws(_) | Provider::Azure(_) | Provider::Maas(_) | Provider::Module(_))
-    );
+    let mut providers = project.providers_in_use().into_iter().filter_map(|name| project.spec.provider(name));
+    let runs_modules = providers
+        .any(|it| matches!(it, Provider::Aws(_) | Provider::Azure(_) | Provider::Maas(_) | Provider::Module(_)));
     let runs_stacks = project.spec.stacks.values().any(|stack| stack.program.is_none());
     [Program::Helm4, Program::Helm3, Program::Kustomize, Program::Sops, Program::Etcd]
         .into_iter()
@@ -56,10 +55,13 @@ fn programs_of(project: &Project) -> Vec<Program> {
 
 /// Looks at this host on behalf of `project`, which may be an empty one.
 pub fn diagnose(project: &Project, programs: &Programs) -> Result<Diagnosis> {
-    let mut findings = match project.spec.provider(project.spec.provider_in_use()) {
-        Some(Provider::Local(_)) => for_local_machines(programs)?,
-        _ => for_other_machines(project, programs)?,
-    };
+    let mut findings = Vec::new();
+    for name in project.providers_in_use() {
+        findings.extend(match project.spec.provider(name) {
+            Some(Provider::Local(_)) => for_local_machines(programs)?,
+            _ => for_other_machines(project, name, programs)?,
+        });
+    }
     if project.machines().is_empty() {
         findings.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
     }
@@ -91,11 +93,11 @@ fn for_local_machines(programs: &Programs) -> Result<Vec<Finding>> {
 }
 
 /// The provider is only asked about this host, so it needs no cluster id and contacts nothing.
-fn for_other_machines(project: &Project, programs: &Programs) -> Result<Vec<Finding>> {
+fn for_other_machines(project: &Project, name: &str, programs: &Programs) -> Result<Vec<Finding>> {
     let state = StateDir::open(&project.root, &project.environment)?;
     let provider = providers::open(Context {
-        project: project.clone(),
-        name: project.spec.provider_in_use().to_owned(),
+        project: project.of_provider(name),
+        name: name.to_owned(),
         owner: Owner {
             project: project.spec.name.clone(),
             environment: project.environment.clone(),

@@ -13,6 +13,8 @@ pub struct Desired {
     pub project: Project,
     /// What its provider can do.
     pub capabilities: Capabilities,
+    /// Where it has several, what that of each machine can do.
+    pub capabilities_by_machine: BTreeMap<String, Capabilities>,
     /// What its distribution puts on nodes.
     pub drift: Rc<dyn Drift>,
     /// By pool.
@@ -33,7 +35,12 @@ pub struct UserDataDigest {
 impl Desired {
     /// `project`, with no cloud-init file and no unit yet.
     pub fn new(project: Project, capabilities: Capabilities, drift: Rc<dyn Drift>) -> Self {
-        Self { project, capabilities, drift, userdata: BTreeMap::new(), units: Vec::new() }
+        let (capabilities_by_machine, userdata, units) = Default::default();
+        Self { project, capabilities, capabilities_by_machine, drift, userdata, units }
+    }
+
+    pub(crate) fn capabilities_of(&self, machine: &str) -> Capabilities {
+        self.capabilities_by_machine.get(machine).copied().unwrap_or(self.capabilities)
     }
 
     /// The unit that brings the pod network, where that is not the built-in one.

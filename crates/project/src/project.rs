@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use engine::Location;
+use indexmap::IndexSet;
 use yaml::{Node, Segment, path};
 
 use crate::needs::Needs;
@@ -74,6 +75,19 @@ impl Project {
     /// Every machine of every pool.
     pub fn machines(&self) -> &[Machine] {
         &self.machines
+    }
+
+    /// The names of the providers that its machines come from, that of the first control plane first.
+    pub fn providers_in_use(&self) -> Vec<&str> {
+        let all =
+            [self.spec.provider_in_use()].into_iter().chain(self.machines.iter().map(|machine| &*machine.provider));
+        all.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// The same project with only the machines of the provider `name`.
+    pub fn of_provider(&self, name: &str) -> Self {
+        let machines = self.machines.iter().filter(|machine| machine.provider == name).cloned().collect();
+        Self { machines, ..self.clone() }
     }
 
     /// With the user's own distribution, the machine that has the kubeconfig.

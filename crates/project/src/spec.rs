@@ -12,7 +12,7 @@ use crate::machines::{DEFAULT_DISK, INDEX};
 use crate::providers::IMPLIED_PROVIDER;
 use crate::{
     Addons, Artifacts, Check, DEFAULT_ENVIRONMENT, Kubernetes, LocalProvider, Machine, Network, Playbook, Pool,
-    Provider, Repository, SecretRef, Sops, Ssh, Stack, Workload,
+    Provider, Repository, Role, SecretRef, Sops, Ssh, Stack, Workload,
 };
 
 /// A hullwright project: machines, a cluster on them, and its workloads.
@@ -119,10 +119,11 @@ impl Spec {
         self.providers.get(name).cloned().or_else(implied)
     }
 
-    /// The name of the provider that the pools share.
+    /// The name of the first control plane's provider, which other pools need not share.
     pub fn provider_in_use(&self) -> &str {
         let pools = || self.machines.values();
-        let pool = pools().find(|pool| pool.count != Some(0) && pool.is_enabled()).or(pools().next());
+        let in_use = pools().filter(|pool| pool.count != Some(0) && pool.is_enabled());
+        let pool = in_use.min_by_key(|pool| pool.role != Role::ControlPlane).or(pools().next());
         pool.and_then(|pool| pool.provider.as_deref()).unwrap_or(IMPLIED_PROVIDER)
     }
 

@@ -8,9 +8,11 @@ mod local;
 mod maas;
 mod module;
 mod multipass;
+mod noted;
 mod opentofu;
 mod provider;
 mod proxmox;
+mod several;
 mod ssh;
 mod stored;
 
@@ -18,6 +20,7 @@ use anyhow::{Context as _, Result};
 pub use cloud_init::{UserData, validate};
 pub use keys::{Keys, is_host_key};
 pub use local::{Local, Orphan};
+pub use noted::Noted;
 pub use provider::*;
 
 /// The provider that `context` names. It talks to nothing yet.
@@ -33,4 +36,18 @@ pub fn open(context: Context) -> Result<Box<dyn Provider>> {
         Proxmox(settings) => proxmox::open(context, *settings),
         Ssh(settings) => ssh::open(context, settings),
     })
+}
+
+/// The providers `names` as one, each with its own pools. The name in `context` is not read.
+pub fn open_all(context: Context, names: &[String]) -> Result<Box<dyn Provider>> {
+    let part = |name: &String| {
+        open(Context { name: name.clone(), project: context.project.of_provider(name), ..context.clone() })
+    };
+    match names {
+        [only] => part(only),
+        _ => {
+            let parts = names.iter().map(|name| Ok((name.clone(), part(name)?))).collect::<Result<_>>()?;
+            Ok(Box::new(several::Several::new(context, parts)))
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! What every source of machines offers.
 
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -91,6 +93,11 @@ pub trait Provider {
     /// What the planner must know about it.
     fn capabilities(&self) -> Capabilities;
 
+    /// The same for each machine that was observed or is wanted, where that differs between them.
+    fn capabilities_by_machine(&self) -> BTreeMap<String, Capabilities> {
+        BTreeMap::new()
+    }
+
     /// What would keep this host from changing machines. Changes nothing.
     fn check_host(&self) -> Vec<Finding> {
         Vec::new()
@@ -98,6 +105,11 @@ pub trait Provider {
 
     /// What would keep the provider from making the project's machines. Changes nothing.
     async fn check_project(&self) -> Result<Vec<Finding>>;
+
+    /// What would keep its machines from reaching `others`: addresses of other providers, each with what has it.
+    async fn check_reach(&self, _others: &[(Ipv4Addr, String)]) -> Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
 
     /// What would keep the machine `name` from being deleted, asked before its node is drained. Changes nothing.
     async fn check_deletion(&self, _name: &str) -> Result<Vec<Finding>> {

@@ -25,6 +25,7 @@ mod pods;
 mod ports;
 mod proxmox;
 mod settings;
+mod several_providers;
 mod ssh_hosts;
 mod stored;
 mod systems;

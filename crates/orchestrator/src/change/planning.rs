@@ -108,6 +108,7 @@ impl Environment {
         if seen.cluster.is_some() {
             seen.playbook_records = environment.playbook_records().await?;
         }
+        change.desired.capabilities_by_machine = environment.provider.capabilities_by_machine();
         seen.stacks = change.stacks.states(&change.desired.project);
         let Planned { plan, conflicts, .. } = Planner::new(&change.desired, &seen).destroy()?;
         change.findings = [change.stacks.take_findings(), findings, conflicts].concat();
@@ -201,6 +202,7 @@ impl Change<'_> {
         }
         (self.desired.project, self.desired.units) = (project, units);
         self.seen.maintenance = maintenance.clone();
+        self.desired.capabilities_by_machine = environment.provider.capabilities_by_machine();
         self.seen.stacks = self.stacks.states(&self.desired.project);
         self.seen.playbook_records = environment.playbook_records().await?;
         for name in self.desired.project.spec.playbooks.keys() {

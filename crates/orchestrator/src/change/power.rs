@@ -18,7 +18,10 @@ impl Environment {
             let message = "this cluster's machines are not hullwright's, so it cannot stop or start them";
             Err(Refusal::new("usage", message, "use whatever has made the cluster"))
         } else if !self.provider.capabilities().stops {
-            let message = format!("a provider of the type `{}` cannot stop or start machines", self.provider_kind());
+            let message = format!(
+                "a provider of the type `{}` cannot stop or start machines",
+                self.provider_kinds().join("` with `")
+            );
             let hint = "`local`, `multipass` and `proxmox` can. Switch these by their own means; `apply` then waits for the cluster";
             Err(Refusal::new("usage", message, hint))
         } else if self.is_known {

@@ -61,7 +61,7 @@ impl Environment {
         let artifacts = Artifacts::fetch(&self.project, programs, &progress).await?;
         let makes = |step: &Step| matches!(step.id.target(), Target::Machine(_)) && step.action != Action::Update;
         // A provider of hosts that exist already fetches for their architectures, so an upgrade needs it too.
-        if changes().any(makes) || provider.capabilities().borrows {
+        if changes().any(makes) || self.provider_kinds().contains(&"ssh") {
             provider.fetch(&preload(&artifacts), &progress).await?;
         }
         Ok(Some(artifacts))

@@ -9,17 +9,15 @@ use model::Instance;
 use nodes::backup::Backup;
 use programs::{Host, Programs};
 use project::Project;
-use providers::{Keys, Owner, Provider};
+use providers::{Keys, Noted, Owner, Provider};
 use semver::Version;
 use system::{Lock, StateDir};
 use tokio::sync::OnceCell;
-use yaml::path;
 
 use super::connection::{Access, External};
 
 const CLUSTER_ID: &str = "cluster-id";
 pub(super) const KUBECONFIG: &str = "kubeconfig";
-const PROVIDER: &str = "provider";
 /// Twelve hex digits, which with a prefix still fit in the name of a network link.
 const ID_BYTES: usize = 6;
 
@@ -30,7 +28,9 @@ pub struct Environment {
     pub(crate) events: Events,
     pub(crate) state: StateDir,
     pub(crate) keys: Keys,
+    /// All of `provider_names` as one.
     pub(crate) provider: Box<dyn Provider>,
+    provider_names: Vec<String>,
     pub(super) cluster_id: String,
     /// False until the first `apply`: the id is then a fresh one that nothing carries.
     pub(crate) is_known: bool,
@@ -49,7 +49,6 @@ impl Environment {
         let state = StateDir::open(&project.root, &project.environment)?;
         let environment = Self::of_cluster(cluster_id(&state)?, project, programs, events)?;
         if environment.is_known {
-            environment.require_same_provider()?;
             Refusal::unless_empty(environment.provider.check_host())?;
         }
         environment.adopt_by_name().await
@@ -68,17 +67,21 @@ impl Environment {
             environment: project.environment.clone(),
             cluster: cluster_id.clone(),
         };
-        let provider_name = project.spec.provider_in_use().to_owned();
+        let provider_names = match known_id {
+            Some(_) => Noted { project: &project, state: &state }.providers()?,
+            None => project.providers_in_use().into_iter().map(str::to_owned).collect(),
+        };
         let keys = Keys::new(state.clone(), &project.spec.ssh.authorized_keys);
-        let provider = providers::open(providers::Context {
+        let context = providers::Context {
             project: project.clone(),
-            name: provider_name,
+            name: String::new(),
             owner,
             programs: programs.clone(),
             state: state.clone(),
             keys: keys.clone(),
             events: events.clone(),
-        })?;
+        };
+        let provider = providers::open_all(context, &provider_names)?;
         Ok(Self {
             programs: programs.clone(),
             events: events.clone(),
@@ -92,6 +95,7 @@ impl Environment {
             state,
             keys,
             provider,
+            provider_names,
             cluster_id,
         })
     }
@@ -120,23 +124,13 @@ impl Environment {
         self.provider.route(machine, self.keys.host(machine))
     }
 
-    pub(crate) fn provider_kind(&self) -> &'static str {
-        self.project.spec.provider(self.project.spec.provider_in_use()).map_or("", |provider| provider.kind())
+    /// The types of its providers.
+    pub(crate) fn provider_kinds(&self) -> Vec<&'static str> {
+        self.provider_names.iter().filter_map(|name| Some(self.project.spec.provider(name)?.kind())).collect()
     }
 
-    /// Another type of provider would not see the machines, and they would be lost from sight.
-    fn require_same_provider(&self) -> Result<()> {
-        let kind = self.provider_kind();
-        match self.state.read(PROVIDER)?.as_deref().map(str::trim) {
-            Some(had) if had != kind => {
-                let message =
-                    format!("this environment's machines come from a `{had}` provider, and cannot move to `{kind}`");
-                let finding = Finding::error("fixed-setting", message)
-                    .hint("put it back and run `hullwright destroy` first, or use another environment");
-                Err(Refusal::from(finding.at(self.project.locate(&path!["machines"]))).into())
-            }
-            _ => Ok(()),
-        }
+    fn noted(&self) -> Noted<'_> {
+        Noted { project: &self.project, state: &self.state }
     }
 
     /// Whether its cluster is somebody else's.
@@ -239,7 +233,7 @@ impl Environment {
     }
 
     pub(super) fn write_id(&self) -> Result<()> {
-        self.state.write(PROVIDER, format!("{}\n", self.provider_kind()))?;
+        self.noted().write(&self.provider_names)?;
         self.state.write(CLUSTER_ID, format!("{}\n", self.cluster_id))
     }
 
@@ -250,7 +244,7 @@ impl Environment {
         self.forget_version()?;
         self.forget_plan_key()?;
         self.keys.discard()?;
-        self.state.remove(PROVIDER)?;
+        self.noted().forget()?;
         self.state.remove(CLUSTER_ID)
     }
 }

@@ -22,7 +22,7 @@ impl Environment {
     pub(super) async fn adopt_by_name(mut self) -> Result<Self> {
         let has_keys = !self.project.spec.ssh.authorized_keys.is_empty() || self.provider.capabilities().borrows;
         // On one host, two projects may well have the same name. Elsewhere their machines would collide.
-        let may_be_ours = has_keys || (!self.is_known && self.provider_kind() != "local");
+        let may_be_ours = has_keys || (!self.is_known && self.provider_kinds() != ["local"]);
         if self.project.machines().is_empty() || !may_be_ours {
             return Ok(self);
         }
@@ -124,7 +124,7 @@ impl Environment {
     }
 
     pub(crate) fn has_tofu_state(&self) -> bool {
-        !self.is_external() && WITH_TOFU_STATE.contains(&self.provider_kind())
+        !self.is_external() && self.provider_kinds().iter().any(|kind| WITH_TOFU_STATE.contains(kind))
     }
 
     /// Takes the cluster's lease, if this run may change the cluster and that answers.

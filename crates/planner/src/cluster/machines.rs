@@ -32,7 +32,7 @@ impl Planner<'_> {
     pub(super) fn differences(&self, machine: &Machine) -> Vec<Pending> {
         let Some(seen) = self.seen.machines.get(&machine.name) else { return Vec::new() };
         let (had, desired, resize) =
-            (&seen.instance.tags, self.desired.tags(machine), self.desired.capabilities.resize);
+            (&seen.instance.tags, self.desired.tags(machine), self.desired.capabilities_of(&machine.name).resize);
         let mut pending = seen.instance.pending.clone();
         let mut add = |differs: bool, impact, reason: &dyn Fn() -> String| {
             pending.extend(differs.then(|| Pending { impact, reason: reason() }));
@@ -91,7 +91,7 @@ impl Planner<'_> {
         let (id, pending) = (Target::Machine(&machine.name), self.pending(machine));
         let reasons = |least| pending.iter().filter(move |one| one.impact >= least).map(|one| one.reason.clone());
         let step = match self.seen.machines.get(&machine.name) {
-            None if self.desired.capabilities.borrows => {
+            None if self.desired.capabilities_of(&machine.name).borrows => {
                 Step::new(id, Action::Create, format!("claim it as a {}", machine.role))
             }
             None => {
@@ -133,15 +133,15 @@ impl Planner<'_> {
         step.needs([self.provider_id()]).needs(needs)
     }
 
-    fn removal_reason(&self) -> &'static str {
-        if self.desired.capabilities.borrows { "it is reset" } else { "its disk is lost" }
+    fn removal_reason(&self, name: &str) -> &'static str {
+        if self.desired.capabilities_of(name).borrows { "it is reset" } else { "its disk is lost" }
     }
 
     /// What goes with a machine.
     fn loss(&self, name: &str) -> String {
-        let reason = self.removal_reason();
+        let reason = self.removal_reason(name);
         match self.seen.cluster.as_ref().and_then(|cluster| cluster.volumes.get(name)) {
-            Some(claims) if self.desired.capabilities.borrows => {
+            Some(claims) if self.desired.capabilities_of(name).borrows => {
                 format!(
                     "{reason}; the cluster loses the local PersistentVolumes {}, whose data stays on it",
                     claims.join(", ")
@@ -179,7 +179,7 @@ impl Planner<'_> {
             return Vec::new();
         }
         let delete = |seen: &MachineState| {
-            let mut lost = self.removal_reason().to_owned();
+            let mut lost = self.removal_reason(&seen.instance.tags.name).to_owned();
             if seen.instance.tags.role == Role::ControlPlane {
                 lost += ", and with it the cluster; the contents of volumes are not saved, by `backup` either";
             }

@@ -14,10 +14,12 @@ pub struct LocalProvider {
     #[serde(deserialize_with = "crate::kubernetes::range")]
     #[schemars(with = "Option<String>")]
     pub subnet: Option<Ipv4Net>,
+    /// A Linux bridge of this host that the machines' network is joined to, so that `ssh` hosts on it can be nodes too.
+    pub bridge: Option<String>,
 }
 
 impl Default for LocalProvider {
     fn default() -> Self {
-        Self { egress: true, subnet: None }
+        Self { egress: true, subnet: None, bridge: None }
     }
 }

@@ -19,17 +19,7 @@ impl Spec {
         if is_label(&self.name) {
             self.validate_names(machines, problems);
         }
-        if let Some(first) = machines.first()
-            && let Some(other) = machines.iter().find(|machine| machine.provider != first.provider)
-            && [first, other].iter().all(|machine| self.provider(&machine.provider).is_some())
-        {
-            problems
-                .add(
-                    &path!["machines", &other.pool, "provider"],
-                    format!("its machines could not reach those of `{}`", first.pool),
-                )
-                .hint("give all pools the same provider");
-        }
+        self.validate_reach(machines, problems);
         self.validate_nodes(machines, problems);
         self.validate_distribution(machines, problems);
         let node_ranges = 1usize << Kubernetes::NODE_PREFIX.saturating_sub(self.kubernetes.pods().prefix_len());

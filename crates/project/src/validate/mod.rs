@@ -10,5 +10,6 @@ mod limits;
 mod machines;
 mod nodes;
 mod providers;
+mod reach;
 mod spec;
 mod stacks;

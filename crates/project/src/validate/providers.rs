@@ -50,6 +50,16 @@ impl Settings for LocalProvider {
         if self.subnet.is_some_and(|subnet| !(16..=29).contains(&subnet.prefix_len())) {
             problems.add(&path!["providers", name, "subnet"], "the machines' range must be between a /16 and a /29");
         }
+        let here = path!["providers", name, "bridge"];
+        match &self.bridge {
+            Some(bridge) if !fits!("[A-Za-z0-9][A-Za-z0-9._-]{0,14}", bridge) => {
+                problems.add(&here, format!("`{bridge}` is not the name of a network interface"));
+            }
+            Some(_) if !self.egress => problems
+                .add(&here, "machines on a bridge reach all else that is on it, which `egress: false` forbids")
+                .hint("remove one of the two"),
+            _ => {}
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod classroom;
 mod distribution;
 mod limits;
+mod reach;
 
 use std::path::PathBuf;
 

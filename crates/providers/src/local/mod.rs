@@ -115,7 +115,14 @@ impl Provider for Local {
     }
 
     async fn check_project(&self) -> Result<Vec<Finding>> {
-        Ok(self.choose_subnet().await?.err().into_iter().collect())
+        let mut findings = Vec::from_iter(self.choose_subnet().await?.err());
+        if let Some(bridge) = &self.settings.bridge
+            && !Network::has_bridge(bridge).await?
+        {
+            let finding = Finding::error("host", format!("this host has no bridge `{bridge}`"));
+            findings.push(finding.hint("`ip link show type bridge` lists them").at(self.context.locate(&["bridge"])));
+        }
+        Ok(findings)
     }
 
     async fn fetch(&self, preload: &Preload, progress: &Progress) -> Result<()> {
@@ -128,12 +135,14 @@ impl Provider for Local {
             return Ok(Inventory { site, machines: Vec::new() });
         };
         let network = self.network();
-        let (up, plugged) = tokio::try_join!(network.is_up(), network.plugged())?;
+        let (up, plugged, joined) = tokio::try_join!(network.is_up(), network.plugged(), network.joined())?;
         let abandoned = self.abandoned()?;
         let site = if !up {
             Site::Down
         } else if cluster.egress != Some(self.settings.egress) {
             Site::Stale(format!("egress is turned {}", if self.settings.egress { "on" } else { "off" }))
+        } else if joined != self.settings.bridge {
+            Site::Stale("the bridge that it is joined to changes".to_owned())
         } else if cluster.folder != self.context.project.root && !cluster.folder.join(".hullwright").exists() {
             Site::Stale("the project has moved".to_owned())
         } else if !abandoned.is_empty() {
@@ -169,7 +178,9 @@ impl Provider for Local {
             self.records.save_cluster(&cluster)?;
             cluster
         };
-        self.network().bring_up(cluster.subnet, self.settings.egress).await?;
+        let pods = self.context.project.spec.kubernetes.pods();
+        self.network().bring_up(cluster.subnet, pods, self.settings.egress).await?;
+        self.network().join(self.settings.bridge.as_deref()).await?;
         // Written in place, because running machines have this very file mounted.
         fs_err::write(self.records.resolver_file(), host::resolver_config(self.settings.egress))?;
         cluster.egress = Some(self.settings.egress);
@@ -195,6 +206,11 @@ impl Provider for Local {
         let spec = &self.context.project.spec;
         let is_reserved = |address| {
             spec.kubernetes.endpoint == Some(address)
+                || spec
+                    .machines
+                    .values()
+                    .flat_map(|pool| pool.hosts.iter().flatten())
+                    .any(|it| it.address == Some(address))
                 || spec.addons.balancer_addresses().iter().any(|range| range.contains(address))
         };
         let usable = || subnet.hosts().skip(1).filter(|address| !is_reserved(*address));

@@ -27,6 +27,8 @@ pub(super) fn runtime_folder(cluster: &str) -> PathBuf {
 pub(super) struct Network {
     /// The host's end of the link, and its nftables table.
     name: String,
+    /// The host's end of the link to a bridge of its own.
+    uplink: String,
     runtime: PathBuf,
 }
 
@@ -63,7 +65,7 @@ fn gateway(subnet: Ipv4Net) -> Ipv4Addr {
 
 impl Network {
     pub fn new(cluster: &str) -> Self {
-        Self { name: format!("hw{cluster}"), runtime: runtime_folder(cluster) }
+        Self { name: format!("hw{cluster}"), uplink: format!("hb{cluster}"), runtime: runtime_folder(cluster) }
     }
 
     fn namespace_file(&self) -> PathBuf {
@@ -109,10 +111,10 @@ impl Network {
         Ok(ports.iter().filter(|port| port["master"] == BRIDGE).filter_map(address).collect())
     }
 
-    pub async fn bring_up(&self, subnet: Ipv4Net, egress: bool) -> Result<()> {
+    pub async fn bring_up(&self, subnet: Ipv4Net, pods: Ipv4Net, egress: bool) -> Result<()> {
         let Self { name, .. } = self;
         // The firewall comes first, so that the link is never there without it.
-        system("nft").args(["-f", "-"]).stdin(self.firewall(subnet, egress)).run().await?;
+        system("nft").args(["-f", "-"]).stdin(self.firewall(subnet, pods, egress)).run().await?;
         let namespace = self.namespace_file();
         if self.namespace().is_none() {
             create_private(&self.runtime)?;
@@ -140,11 +142,44 @@ impl Network {
         Ok(())
     }
 
+    /// Whether this host has a bridge `name`.
+    pub async fn has_bridge(name: &str) -> Result<bool> {
+        Ok(list(None, &["link", "show", "type", "bridge"]).await?.iter().any(|link| link["ifname"] == name))
+    }
+
+    /// The bridge of this host that the machines' one is joined to.
+    pub async fn joined(&self) -> Result<Option<String>> {
+        let links = list(None, &["link", "show", "up"]).await?;
+        Ok(links
+            .iter()
+            .find(|link| link["ifname"] == self.uplink)
+            .and_then(|it| Some(it["master"].as_str()?.to_owned())))
+    }
+
+    /// Joins it to `bridge`, or to none.
+    pub async fn join(&self, bridge: Option<&str>) -> Result<()> {
+        if self.joined().await?.as_deref() == bridge {
+            return Ok(());
+        }
+        let (uplink, pid) = (&self.uplink, std::process::id());
+        delete_link(None, uplink).await?;
+        let Some(bridge) = bridge else { return Ok(()) };
+        let inside =
+            format!("link add uplink type veth peer name {uplink} netns {pid}\nlink set uplink master {BRIDGE} up");
+        batch(Some(&self.namespace_file()), inside).await?;
+        batch(None, format!("link set {uplink} master {bridge} up")).await
+    }
+
     /// Nothing but this host starts a connection to the machines. Without egress, they start none to the outside.
-    fn firewall(&self, subnet: Ipv4Net, egress: bool) -> String {
+    fn firewall(&self, subnet: Ipv4Net, pods: Ipv4Net, egress: bool) -> String {
         let name = &self.name;
         let (outwards, to_host, translation) = if egress {
-            (String::new(), String::new(), format!("ip saddr {subnet} ip daddr != {subnet} masquerade"))
+            // With br_netfilter, this also sees what crosses a bridge of the host on its way to another node's pods.
+            (
+                String::new(),
+                String::new(),
+                format!("ip saddr {subnet} ip daddr != {subnet} ip daddr != {pods} masquerade"),
+            )
         } else {
             (
                 format!("iifname {name} reject"),
@@ -200,6 +235,7 @@ impl Network {
     }
 
     pub async fn take_down(&self) -> Result<()> {
+        self.join(None).await?;
         delete_link(None, &self.name).await?;
         if self.has_firewall().await? {
             system("nft").args(["delete", "table", "inet", &self.name]).run().await?;

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use engine::Finding;
 use programs::Unreachable;
-use project::{Login, Machine, PoolHost};
+use project::{Login, Machine, Network, PoolHost};
 use yaml::path;
 
 use super::Hosts;
@@ -33,6 +33,28 @@ impl Hosts {
             ));
         }
         findings
+    }
+
+    /// The hosts that could not work with the machines of another provider at `others`.
+    pub(super) fn out_of_reach(&self, answers: &Answers, others: &[(Ipv4Addr, String)]) -> Vec<Finding> {
+        let project = &self.context.project;
+        let refuse = |(machine, host): (&Machine, &PoolHost)| {
+            let facts = answers.of(&host.login)?.facts.as_ref().ok()?;
+            let (fault, hint) = others.iter().find_map(|(address, what)| match facts.needs_router_for(*address) {
+                _ if facts.addresses().contains(address) => {
+                    Some((format!("has {address}, which is an address of {what}"), "give one of them another"))
+                }
+                None => Some((format!("has no route to {what} at {address}"), "connect the two networks")),
+                Some(true) if project.spec.network() == Network::Bridge => Some((
+                    format!("reaches {what} at {address} through a router, which the `bridge` network cannot cross"),
+                    "put them in one subnet, or add `cilium` or `flannel` to `addons`",
+                )),
+                Some(_) => None,
+            })?;
+            let place = project.locate(&path!["machines", &machine.pool, "hosts", machine.position as usize]);
+            Some(Finding::error(RULE, format!("{} {fault}", host.login)).hint(hint).at(place))
+        };
+        self.listed().filter_map(refuse).collect()
     }
 
     fn faults_of(

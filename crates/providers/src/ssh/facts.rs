@@ -75,6 +75,17 @@ impl HostFacts {
         self.text("addresses").split(' ').filter_map(|address| address.parse().ok()).collect()
     }
 
+    /// Whether its best route to `address` leads through a router. None if it has no route there.
+    pub fn needs_router_for(&self, address: Ipv4Addr) -> Option<bool> {
+        let route = |line: &String| {
+            // The kernel prints them in the processor's byte order, and those of nodes are all little-endian.
+            let mut fields = line.split(' ').map(|hex| u32::from_str_radix(hex, 16).ok().map(u32::swap_bytes));
+            let (target, mask, router) = (fields.next()??, fields.next()??, fields.next()??);
+            (address.to_bits() & mask == target).then_some((mask, router == 0))
+        };
+        self.all("route").iter().filter_map(route).max().map(|(_, is_direct)| !is_direct)
+    }
+
     /// The address that SSH arrived at. Where that is on loopback or IPv6, its only one.
     pub fn usual_address(&self) -> Option<Ipv4Addr> {
         let (own, arrived) = (self.addresses(), self.text("connection").split(' ').nth(2));
@@ -87,5 +98,18 @@ impl HostFacts {
         let keys = self.all("host-key");
         let key = keys.iter().find(|key| key.starts_with("ssh-ed25519 ")).or(keys.first())?;
         Some(key.split(' ').take(2).collect::<Vec<_>>().join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_route_tells_whether_an_address_is_on_its_link() {
+        let on_link = "clock 0\nroute 000200C0 00FFFFFF 00000000\nroute 800200C0 80FFFFFF 010200C0\nroute junk";
+        let facts = HostFacts::parse(on_link, 0, 0).unwrap();
+        let asked = [[192, 0, 2, 7], [192, 0, 2, 200], [198, 51, 100, 1]].map(|it| facts.needs_router_for(it.into()));
+        assert_eq!(asked, [Some(false), Some(true), None]);
     }
 }

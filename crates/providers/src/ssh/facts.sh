@@ -10,6 +10,8 @@ preflight_facts() {
     [ ! -d /run/systemd/system ] || fact systemd yes
     awk '$4 == "0A" { sub(/.*:/, "", $2); print "listening", $2 }' /proc/net/tcp*
 
+    awk 'NR > 1 { print "route", $2, $8, $3 }' /proc/net/route
+
     if grep -qsw memory /sys/fs/cgroup/cgroup.controllers || [ -d /sys/fs/cgroup/memory ]; then fact memory-cgroup yes; fi
     for module in overlay br_netfilter nf_tables; do
         [ -d "/sys/module/$module" ] || grep -qs "/$module\.ko" "/lib/modules/$(uname -r)"/modules.{dep,builtin} ||

@@ -9,6 +9,7 @@ mod records;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -143,6 +144,10 @@ impl Provider for Hosts {
     async fn check_project(&self) -> Result<Vec<Finding>> {
         Refusal::unless_empty(self.check_host())?;
         Ok(self.findings(&*self.recent_answers().await?))
+    }
+
+    async fn check_reach(&self, others: &[(Ipv4Addr, String)]) -> Result<Vec<Finding>> {
+        Ok(self.out_of_reach(&*self.recent_answers().await?, others))
     }
 
     async fn check_deletion(&self, name: &str) -> Result<Vec<Finding>> {
