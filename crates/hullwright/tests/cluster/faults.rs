@@ -23,7 +23,8 @@ fn destroy_clears_a_half_finished_apply() {
 
 /// Each stage leaves the cluster as the next one expects it.
 #[test]
-fn a_cluster_forms_and_grows_through_kills_a_cut_cable_and_a_full_disk() {
+#[ignore = "in the long suite"]
+fn long_a_cluster_forms_and_grows_through_kills_a_cut_cable_and_a_full_disk() {
     let lab = Lab::new();
     lab.change("workers: 2", "workers: 1").change("egress: false", "egress: false, subnet: 10.79.0.0/24");
     lab.shell(SMALL_DISK);

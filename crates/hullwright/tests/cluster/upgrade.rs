@@ -58,7 +58,8 @@ while not time.sleep(0.25):
 "#;
 
 #[test]
-fn no_request_fails_during_an_upgrade_that_is_interrupted() {
+#[ignore = "in the long suite"]
+fn long_no_request_fails_during_an_upgrade_that_is_interrupted() {
     let lab = Lab::new();
     lab.write("lab/shop/shop.yaml", SHOP).edit(
         "lab/hullwright.yaml",
