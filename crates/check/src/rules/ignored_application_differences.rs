@@ -4,7 +4,7 @@ use engine::Finding;
 use model::Unit;
 use yaml::path;
 
-use super::CHANGE_NOT_CHECKED;
+use super::reported::CHANGE_NOT_CHECKED;
 use crate::change::Change;
 use crate::revision::blame_declaration;
 
