@@ -41,6 +41,25 @@ fn long_each_fault_is_named_with_its_machine() {
     lab.destroy("lab");
 }
 
+#[test]
+#[ignore = "in the long suite"]
+fn long_three_control_planes_are_revived_and_miss_their_quorum() {
+    let (lab, all) = (Lab::new(), [CONTROL, "lab-control-2", "lab-control-3"]);
+    lab.change("workers: 2", "workers: 0").change("egress: false", "egress: false, subnet: 10.79.0.0/24");
+    lab.change("count: 1", "count: 3")
+        .change("  version: 1.34.3", "  version: 1.34.3\n  endpoint: 10.79.0.250")
+        .converge();
+    finds(&lab, &[]);
+    expire_control_planes(&lab, &all);
+    finds(&lab, &all.map(|machine| ("certificate-expired", machine, "expired on 2021-01-01")));
+    lab.hullwright(&["diagnose"]).exits(1).says("`hullwright -C lab apply` renews them");
+    is_revived(&lab);
+    all[1..].iter().for_each(|machine| lab.kill(machine));
+    let stopped = |machine| ("machine-stopped", machine, "off");
+    finds(&lab, &[("etcd-no-leader", CONTROL, "no leader"), stopped(all[1]), stopped(all[2])]);
+    lab.destroy("lab");
+}
+
 /// Waits until `diagnose` finds just these: each a cause, its machine, and some of its words.
 #[track_caller]
 fn finds(lab: &Lab, expected: &[(&str, &str, &str)]) {
@@ -231,7 +250,7 @@ fn expire_control_planes(lab: &Lab, control_planes: &[&str]) {
     control_planes.iter().for_each(|machine| drop(lab.on(machine, &expire_all)));
     let stored = lab.read("lab/.hullwright/default/kubeconfig");
     let valid = yaml::parse_one(&stored).unwrap().to_json()["users"][0]["user"]["client-certificate-data"].take();
-    let expired = lab.on(CONTROL, "sed -n 's/.*client-certificate-data: //p' /etc/kubernetes/admin.conf");
+    let expired = lab.on(CONTROL, &format!("{EXPIRE}; echo {valid} | base64 -d | expire ca | base64 -w0"));
     lab.write("lab/.hullwright/default/kubeconfig", stored.replace(valid.as_str().unwrap(), &expired));
 }
 
