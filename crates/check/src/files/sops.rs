@@ -50,9 +50,11 @@ fn unencrypted(holder: &str, names: &[String], settings: &Path) -> Finding {
 /// Only its name tells that such a file is meant to be secret.
 fn of_dotenv(project: &Project, Edited { file, before }: &Edited) -> Option<Finding> {
     let plain = |text: &str| -> Vec<String> {
-        let pairs = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('='));
-        let is_open = |(_, value): &(&str, &str)| is_plain(value.trim()) && !text.contains("sops_mac=");
-        pairs.filter(is_open).map(|(key, _)| format!("`{key}`")).collect()
+        let is_encrypted = text.contains("sops_mac=");
+        dotenv_pairs(text)
+            .filter(|(_, value)| !is_encrypted && is_plain(value.trim()))
+            .map(|(key, _)| format!("`{key}`"))
+            .collect()
     };
     let is_one = file.path.extension().is_some_and(|extension| extension == "env") && is_named(&file.path, &ENCRYPTED);
     let names = is_one.then(|| plain(&file.text)).filter(|names| !names.is_empty())?;
@@ -60,6 +62,10 @@ fn of_dotenv(project: &Project, Edited { file, before }: &Edited) -> Option<Find
     let finding = unencrypted(&file.path.display().to_string(), &names, &settings_for(project, &file.path)?);
     let new = before.as_deref().is_none_or(|old| plain(old) != names);
     Some(Finding { new, file: Some(file.path.clone()), ..finding })
+}
+
+fn dotenv_pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('='))
 }
 
 /// Whether one of `words` stands in the name of `file`.
@@ -140,10 +146,7 @@ pub(super) fn changed_keys(Edited { file, before }: &Edited) -> Option<Highlight
 fn ciphertexts(text: &str) -> BTreeMap<String, String> {
     let mut found = BTreeMap::new();
     if text.lines().any(|line| line.starts_with("sops_mac=")) {
-        let pairs = text
-            .lines()
-            .filter_map(|line| line.split_once('='))
-            .filter(|(key, _)| !key.starts_with("sops_") && !key.starts_with('#'));
+        let pairs = dotenv_pairs(text).filter(|(key, _)| !key.starts_with("sops_"));
         found.extend(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())));
     } else if text.contains(CIPHERTEXT) {
         let documents = yaml::parse_all(text).unwrap_or_default();
