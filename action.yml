@@ -74,13 +74,14 @@ runs:
         HULLWRIGHT_CACHE_DIR: ${{ runner.temp }}/hullwright/cache
       run: '"$GITHUB_ACTION_PATH/scripts/action/check"'
 
-    # A step of its own, so that the check never has the token.
-    - if: ${{ !cancelled() && inputs.comment == 'true' && github.event.pull_request.number }}
+    # A step of its own, so that the token is not in the check's environment. A job that has timed out comes here too.
+    - if: ${{ always() && inputs.comment == 'true' && github.event.pull_request.number }}
       shell: bash
       env:
         TOKEN: ${{ inputs.token }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
         COMMIT: ${{ github.event.pull_request.head.sha }}
+        POSITION: ${{ strategy.job-index }}
         REPORT: ${{ steps.check.outputs.report }}
         DIRECTORY: ${{ inputs.directory }}
         ARGUMENTS: ${{ inputs.arguments }}

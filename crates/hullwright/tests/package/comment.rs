@@ -25,6 +25,7 @@ fn answer(comments: &mut Vec<Value>, token: &str, method: &str, path: &str, sent
     let body = || serde_json::from_str::<Value>(sent).unwrap()["body"].take();
     match (method, path) {
         ("GET", "/user") => (token == "ada").then(|| json!({"login": token})),
+        ("GET", "/repos/lab/home/pulls/7") => Some(json!({"head": {"sha": "c0ffee"}})),
         ("GET", _) => {
             let page: usize = path.strip_prefix(COMMENTS)?.strip_prefix("?per_page=100&page=")?.parse().ok()?;
             Some(comments.chunks(100).nth(page - 1).unwrap_or_default().into())
@@ -66,12 +67,17 @@ impl GitHub {
 
     /// Runs the step, after a check of `directory` that has written `report`.
     fn step(&self, token: &str, directory: &str, report: &str) -> Run {
+        self.step_with(&[("TOKEN", token), ("DIRECTORY", directory)], report)
+    }
+
+    fn step_with(&self, settings: &[(&str, &str)], report: &str) -> Run {
         let runner = Sandbox::new();
         let mut step = command(runner.write("report", report), in_checkout("scripts/action/comment"));
         step.envs([("GITHUB_API_URL", &self.url), ("GITHUB_SERVER_URL", &self.url)]);
         step.envs([("GITHUB_REPOSITORY", "lab/home"), ("GITHUB_WORKFLOW", "CI"), ("GITHUB_JOB", "check")]);
         step.envs([("GITHUB_RUN_ID", "1"), ("PULL_REQUEST", "7"), ("COMMIT", "c0ffee"), ("ARGUMENTS", "")]);
-        Run::of(step.envs([("TOKEN", token), ("DIRECTORY", directory), ("REPORT", "report")])).exits(0)
+        step.envs([("TOKEN", "job"), ("DIRECTORY", "."), ("POSITION", "0"), ("REPORT", "report")]);
+        Run::of(step.envs(settings.iter().copied())).exits(0)
     }
 
     /// The positions of the comments that have `text`.
@@ -94,6 +100,10 @@ fn each_check_keeps_one_comment_up_to_date() {
     github.step("job", ".", "");
     assert_eq!([github.having("did not finish"), github.having("another project")], [[100], [101]]);
     assert_eq!(github.having("c0ffee"), [100, 101]);
+
+    github.step_with(&[("COMMIT", "01d")], "late");
+    github.step_with(&[("POSITION", "1")], "next in the matrix");
+    assert_eq!([github.having("late"), github.having("next in the matrix")], [vec![], vec![102]]);
 }
 
 #[test]
