@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use engine::Progress;
-use programs::{Command, Output};
+use programs::{Command, Listed, Output, one_at_a_time};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::call::Call;
@@ -61,7 +61,8 @@ impl Playbook<'_> {
         let mut command = command.env("HULLWRIGHT_EVENTS", call.path("events")).into_std();
         let messages = fs_err::File::create(call.path("messages"))?.into_file();
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(messages).process_group(0);
-        let mut running = Running(logged.watch(command.spawn()).context("cannot start ansible-playbook")?);
+        let child = logged.watch(one_at_a_time(|| command.spawn())).context("cannot start ansible-playbook")?;
+        let (_listed, mut running) = (Listed::to_terminate(child.id()), Running(child));
 
         let (started, limit) = (Instant::now(), self.spec.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0));
         let mut events = BufReader::new(fs_err::File::open(call.path("events"))?);

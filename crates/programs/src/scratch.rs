@@ -9,6 +9,8 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result};
 use system::log::Call;
 
+use crate::one_at_a_time;
+
 /// Dropping it ends the programs and removes the folder. So does the death of this process.
 #[derive(Debug)]
 pub struct Scratch {
@@ -25,16 +27,16 @@ impl Scratch {
             .permissions(PermissionsExt::from_mode(0o700))
             .tempdir()?;
         let path = fs_err::canonicalize(folder.path())?;
-        let keeper = Command::new("/bin/sh")
+        let mut keeper = Command::new("/bin/sh");
+        keeper
             .args(["-c", include_str!("keeper.sh"), "hullwright-keeper"])
             .arg(&path)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             // In a group of its own, it survives the signal that ends this one.
-            .process_group(0)
-            .spawn()
-            .context("cannot start /bin/sh")?;
+            .process_group(0);
+        let keeper = one_at_a_time(|| keeper.spawn()).context("cannot start /bin/sh")?;
         let _ = folder.keep();
         Ok(Self { folder: path, keeper, programs: Vec::new() })
     }
@@ -49,8 +51,9 @@ impl Scratch {
         let log = fs_err::File::create(self.folder.join(log))?.into_file();
         command.current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
         let mut call = Call::announce(crate::command_line(command));
-        let child =
-            call.watch(command.spawn()).with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let child = call
+            .watch(one_at_a_time(|| command.spawn()))
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let id = self.programs.push_mut((child, call)).0.id();
         Ok(writeln!(self.keeper.stdin.as_ref().context("the keeper has no input")?, "{id}")?)
     }

@@ -66,7 +66,7 @@ impl Host {
         let mut call = tokio::process::Command::from(self.ssh(&master).arg("echo; exec cat").into_std());
         // A group of its own: after Ctrl-C, the steps that still run need the way to the cluster.
         call.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).process_group(0);
-        let mut login = call.spawn().context("cannot start ssh")?;
+        let mut login = crate::one_at_a_time(|| call.spawn()).context("cannot start ssh")?;
         let (mut output, mut messages) = login.stdout.take().zip(login.stderr.take()).context("ssh has no output")?;
         let greeted = tokio::time::timeout(LOGIN_LIMIT, output.read_u8()).await;
         let mut complaint = String::new();

@@ -134,14 +134,14 @@ mod server {
     }
 
     #[test]
-    fn a_run_that_is_killed_leaves_no_kubeconfig_and_no_secret() {
+    fn a_run_that_is_killed_leaves_no_kubeconfig_no_secret_and_no_ansible() {
         let cluster = Cluster::start();
         let sandbox = local_project(
             &cluster,
             "playbooks: {site: {path: site.yml, vars: {password: '${secret.a}'}}}\nsecrets: {a: {file: secret}}",
         );
         sandbox.edit("hullwright.yaml", "{file: kubeconfig}", "{command: [cat, kubeconfig]}");
-        let wait = "shell: touch started; while [ -e started ]; do sleep 0.05; done; touch ended";
+        let wait = "shell: touch started; while [ -e started ]; do sleep 0.05; done";
         sandbox.write("site.yml", format!("- hosts: localhost\n  gather_facts: false\n  tasks:\n    - {wait}\n"));
         let kubeconfig = yaml::parse_one(&cluster.kubeconfig()).unwrap().to_json();
         let token = kubeconfig["users"][0]["user"]["token"].as_str().unwrap();
@@ -150,12 +150,13 @@ mod server {
         let mut apply = sandbox.write("secret", "planted").command(&["apply", "--yes"]);
         let mut job = apply.stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().unwrap();
         await_that("the task", || sandbox.path("started").exists());
-        assert!(holders().contains("variables.yml"));
+        let is_running =
+            || Command::new("pgrep").arg("-f").arg(sandbox.path("site.yml")).output().unwrap().status.success();
+        assert!(holders().contains("variables.yml") && is_running());
         signal(&job, Signal::KILL);
         job.wait().unwrap();
         await_that("the secrets to go", || holders().is_empty());
-        fs_err::remove_file(sandbox.path("started")).unwrap();
-        await_that("the task to end", || sandbox.path("ended").exists());
+        await_that("Ansible to end", || !is_running());
     }
 
     #[test]

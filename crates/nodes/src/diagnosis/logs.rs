@@ -71,7 +71,7 @@ impl Component {
         let _call = command.announce();
         let mut ssh = tokio::process::Command::from(command.into_std());
         ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        let mut login = ssh.spawn().context("cannot start ssh")?;
+        let mut login = programs::one_at_a_time(|| ssh.spawn()).context("cannot start ssh")?;
         let mut output = BufReader::new(login.stdout.take().context("ssh has no output")?).split(b'\n');
         while let Some(line) = output.next_segment().await? {
             if !show(&tidy(&String::from_utf8_lossy(&line))) {

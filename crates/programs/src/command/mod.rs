@@ -19,6 +19,7 @@ use system::log::{self, Call};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 pub use self::logging::{command_line, ending};
+pub use self::reaper::Listed;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_OUTPUT_LIMIT: u64 = 256 << 20;
@@ -238,8 +239,8 @@ impl Command {
         };
         inner.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         reaper::prepare();
-        let mut child = inner.spawn().with_context(|| format!("cannot start {name}"))?;
-        let listed = child.id().map(|pid| reaper::Listed::new(pid, leads_group));
+        let mut child = crate::one_at_a_time(|| inner.spawn()).with_context(|| format!("cannot start {name}"))?;
+        let listed = child.id().map(|pid| Listed::new(pid, leads_group));
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async {
             if let Some(mut stdin) = stdin {
@@ -252,7 +253,7 @@ impl Command {
             let ((), stdout, stderr) =
                 tokio::try_join!(feed, read(stdout, output_limit, &name), read(stderr, output_limit, &name))?;
             let status = child.wait().await?;
-            listed.into_iter().for_each(reaper::Listed::ended);
+            listed.into_iter().for_each(Listed::ended);
             Ok((status, Output { code: status.code(), stdout, stderr: messages(status, &stderr) }))
         };
         match tokio::time::timeout(timeout, finish).await {

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Reads lines "+ ID" and "- ID" until its input ends, which happens however hullwright ends. Then kills what is still
-# listed. A negative id is a process group.
+# Reads lines "+ SIGNAL:ID" and "- SIGNAL:ID" until its input ends, which happens however hullwright ends. Then signals
+# what is still listed. A negative id is a process group.
 running=' '
 while read -r sign id; do
     case "$sign$running" in
@@ -8,4 +8,4 @@ while read -r sign id; do
     *" $id "*) running="${running%%" $id "*} ${running#*" $id "}" ;;
     esac
 done
-for id in $running; do kill -s KILL -- "$id"; done
+for id in $running; do kill -s "${id%:*}" -- "${id#*:}"; done

@@ -50,8 +50,9 @@ impl Command {
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         inner.stdin(lock.map_or_else(Stdio::null, Stdio::from)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         // In our group it would hear Ctrl-C twice, and a second interrupt makes tofu quit without saving.
-        let mut child =
-            call.watch(inner.into_std().process_group(0).spawn()).with_context(|| format!("cannot start {name}"))?;
+        let mut child = call
+            .watch(crate::one_at_a_time(|| inner.into_std().process_group(0).spawn()))
+            .with_context(|| format!("cannot start {name}"))?;
 
         let (wake, woken) = mpsc::channel();
         let _interest = Interest(wake.clone());
@@ -59,7 +60,7 @@ impl Command {
         std::thread::spawn(move || {
             let pid = Pid::from_child(&child);
             let watcher = std::thread::spawn(move || {
-                let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+                await_end(pid);
                 let _ = wake.send(None);
             });
             // This thread alone signals and reaps, so the signal cannot hit a successor with the same id.
@@ -92,6 +93,15 @@ impl Command {
     /// Waits for the end of every [unkillable](Command::unkillable) program that was interrupted.
     pub async fn await_interrupted() {
         ABANDONED.closed().await;
+    }
+}
+
+/// Leaves it to be reaped.
+fn await_end(pid: Pid) {
+    let wait = || retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+    // macOS also answers for a program that is only stopped.
+    while wait().is_ok_and(|status| status.is_some_and(|status| status.stopped())) {
+        std::thread::sleep(PAUSE);
     }
 }
 

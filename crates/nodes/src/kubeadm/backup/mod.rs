@@ -71,10 +71,10 @@ pub(super) fn script() -> Script {
 pub async fn take(host: &Host, cluster: &ClusterSettings, envelope: Envelope, file: std::fs::File) -> Result<()> {
     let script = script().call("take_backup", &[&json!(Description::now(cluster)).to_string()]);
     let remote = host.as_root("take a snapshot of etcd", &["bash", "-euo", "pipefail", "-c", &script]);
-    let (mut logged, (archive, output)) = (remote.announce(), std::io::pipe()?);
+    let (mut logged, (archive, output)) = (remote.announce(), programs::one_at_a_time(std::io::pipe)?);
     let mut call = tokio::process::Command::from(remote.into_std());
     call.stdin(Stdio::null()).stdout(output).stderr(Stdio::piped()).kill_on_drop(true);
-    let ssh = logged.watch(call.spawn()).context("cannot start ssh")?;
+    let ssh = logged.watch(programs::one_at_a_time(|| call.spawn())).context("cannot start ssh")?;
     // It holds the pipe's other end.
     drop(call);
     let encrypting = spawn_blocking(move || encrypt_and_inspect(archive, envelope, file));
@@ -117,7 +117,7 @@ impl Backup {
 
     /// Unpacks it on the machine, where `kubeadm init` is to start from it.
     pub(super) async fn send(&self, host: &Host) -> Result<()> {
-        let ((archive, mut input), backup) = (std::io::pipe()?, self.clone());
+        let ((archive, mut input), backup) = (programs::one_at_a_time(std::io::pipe)?, self.clone());
         // tar says so if the archive ends early, and need not read the padding at its end.
         spawn_blocking(move || backup.write_to(&mut input));
         host.run_with_input("send the backup", archive, &script().call("receive_backup", &self.files), LIMIT)
