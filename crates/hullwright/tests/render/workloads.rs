@@ -1,7 +1,7 @@
 //! Folders and charts of the project file, the cache, and the command's output.
 
 use programs::Program;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::repo::*;
 
@@ -124,6 +124,32 @@ fn one_broken_unit_has_a_line_and_the_rest_render() {
     ]);
     assert_eq!(report.objects("good").len(), 1);
     assert_eq!(report.unit("gone")["status"], "not-checked");
+}
+
+#[test]
+fn a_large_schema_judges_each_release_as_it_does_the_first() {
+    let schema = |more: Value| {
+        let mut properties: Value = (0..2000).map(|at| (format!("idle{at}"), json!({"type": "string"}))).collect();
+        properties["replicaCount"] = json!({"type": "integer"});
+        properties["other"] = more;
+        json!({"properties": properties}).to_string()
+    };
+    let repo = Repo::with("web: {chart: chart, values: {replicaCount: 2}}");
+    repo.chart("chart", "1.0.0").write("chart/values.schema.json", schema(json!({"required": ["absent"]})));
+    repo.render(&[]).finds(&[]);
+    repo.edit("hullwright.yaml", "replicaCount: 2", "replicaCount: 3, idle7: text");
+    assert_eq!(repo.render(&[]).finds(&[]).objects("web")[0]["spec"]["replicas"], 3);
+    for (old, new, words) in [("idle7: text", "idle7: 7", "idle7"), ("idle7: 7", "other: {}", "absent")] {
+        repo.edit("hullwright.yaml", old, new);
+        repo.render(&[]).finds(&["error helm-template hullwright.yaml:4"]).says(words);
+    }
+
+    // helm refuses a schema for a part that no value comes near.
+    repo.edit("hullwright.yaml", ", other: {}", "")
+        .write("chart/values.schema.json", schema(json!({"pattern": "(?=a)"})));
+    for _ in 0..2 {
+        assert_eq!(repo.render(&[]).unit("web")["status"], "not-checked");
+    }
 }
 
 #[test]

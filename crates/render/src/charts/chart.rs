@@ -12,10 +12,11 @@ use sources::{ChartRequest, Fetcher, Files, Memo, Outcome, Tree, cache, digest_f
 
 use super::capabilities::{api_groups, shapes_others};
 use super::dependencies::{gather, metadata};
+use super::narrow::LargeSchemas;
 use super::schema::has_external_refs;
 use crate::documents::{Document, Lines, json, manifests};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Chart {
     pub name: String,
     pub version: String,
@@ -31,6 +32,7 @@ pub(crate) struct Chart {
     /// The user's names for those of its files that are the user's.
     pub originals: HashMap<PathBuf, PathBuf>,
     defaults: OnceLock<Option<Document>>,
+    large_schemas: OnceLock<Option<LargeSchemas>>,
     /// For a template and a kind, the line where such an object begins. Thousands of objects may ask.
     pub beginnings: Mutex<HashMap<(PathBuf, String), Option<Location>>>,
 }
@@ -41,26 +43,16 @@ impl Chart {
         let scratch = Scratch::new("chart")?;
         let folder = scratch.path().join("chart");
         write_files(files, &folder)?;
-        let (name, version, has_external_schema, api_groups, only_asks, originals, defaults, beginnings) =
-            Default::default();
-        let digest = digest_files(files);
-        let chart = Self {
-            name,
-            version,
-            folder,
-            digest,
-            has_external_schema,
-            api_groups,
-            only_asks,
-            originals,
-            defaults,
-            beginnings,
-        };
+        let chart = Self { folder, digest: digest_files(files), ..Self::default() };
         Ok((Arc::new(chart), scratch))
     }
 
     pub fn files(&self) -> Outcome<Files> {
         Tree::foreign(&self.folder).and_then(|tree| tree.read_all(tree.root(), |_, _| true))
+    }
+
+    pub fn large_schemas(&self) -> Option<&LargeSchemas> {
+        self.large_schemas.get_or_init(|| LargeSchemas::of(&self.files().ok()?)).as_ref()
     }
 
     /// Its `values.yaml`, if that is the user's own.
@@ -143,18 +135,7 @@ impl ChartLoader {
         let api_groups = api_groups(files);
         let only_asks =
             !api_groups.is_empty() && !files.values().filter_map(|bytes| str::from_utf8(bytes).ok()).any(shapes_others);
-        let (defaults, beginnings) = Default::default();
-        Ok(Arc::new(Chart {
-            name,
-            version,
-            folder,
-            digest,
-            has_external_schema,
-            api_groups,
-            only_asks,
-            originals,
-            defaults,
-            beginnings,
-        }))
+        let chart = Chart { name, version, folder, digest, originals, ..Chart::default() };
+        Ok(Arc::new(Chart { has_external_schema, api_groups, only_asks, ..chart }))
     }
 }

@@ -4,6 +4,7 @@ mod capabilities;
 mod chart;
 mod dependencies;
 mod helmignore;
+mod narrow;
 mod schema;
 
 pub(crate) use capabilities::shapes_others;

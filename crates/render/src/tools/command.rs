@@ -50,13 +50,18 @@ static SLOTS: LazyLock<Semaphore> =
 
 static TURNS: LazyLock<Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>> = LazyLock::new(Mutex::default);
 
+/// The file of the cache for `key`.
+pub(crate) fn entry(programs: &Programs, key: &str) -> PathBuf {
+    cache::folder(programs, cache::RENDERS).join(key).with_extension("txt")
+}
+
 /// The output that is kept under `key`, or else that of `render`. With no key, nothing is read or kept.
 pub(crate) async fn cached(
     programs: &Programs,
     key: Option<&str>,
     render: impl Future<Output = Outcome<String>>,
 ) -> Outcome<String> {
-    let file = key.map(|key| cache::folder(programs, cache::RENDERS).join(key).with_extension("txt"));
+    let file = key.map(|key| entry(programs, key));
     // Clusters that share a unit ask for it at the same time. The first renders it, and the others then find it.
     let turn = file
         .as_ref()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use engine::{Finding, Location};
 use model::json::Fields;
 use model::{ChartRender, CrdPolicy, Object, ObjectRef, PostRenderers, Release};
-use programs::{Program, Programs};
+use programs::{Output, Program, Programs};
 use regex::regex;
 use serde_json::Value;
 use sources::{Failure, Located, Outcome};
@@ -218,9 +218,7 @@ impl Template {
     pub async fn output(&self, programs: &Programs, values: &Value) -> Outcome<String> {
         let key = self.may_cache.then(|| self.key(programs, values));
         command::cached(programs, key.as_deref(), async {
-            let helm =
-                command::isolated(&programs.path(self.helm.clone()).await?).arg("template").args(self.arguments());
-            let output = helm.arg(&self.chart.folder).stdin(json::for_go(values)).output().await?;
+            let output = self.run(programs, values).await?;
             if output.success() {
                 return Ok(output.stdout);
             }
@@ -229,6 +227,29 @@ impl Template {
             Err(too_large.unwrap_or_else(|| trace::explain(self.inputs(), &complaint)))
         })
         .await
+    }
+
+    /// Once helm has taken the chart's schemas whole, it is shown only what applies. A refusal is always the real chart's.
+    async fn run(&self, programs: &Programs, values: &Value) -> Outcome<Output> {
+        let (helm, input) = (programs.path(self.helm.clone()).await?, json::for_go(values));
+        let run = |chart: &Path| {
+            command::isolated(&helm).arg("template").args(self.arguments()).arg(chart).stdin(input.clone()).output()
+        };
+        let Some(schemas) = self.chart.large_schemas() else { return Ok(run(&self.chart.folder).await?) };
+        let compiles =
+            command::entry(programs, &engine::digest([&command::identity(programs, &self.helm), &self.chart.digest]));
+        if programs::cache::read(&compiles).is_some() {
+            let narrowed = schemas.stage(&self.chart.folder, values)?;
+            let output = run(narrowed.path()).await?;
+            if output.success() {
+                return Ok(output);
+            }
+        }
+        let output = run(&self.chart.folder).await?;
+        if output.success() {
+            programs::cache::write(&compiles, "");
+        }
+        Ok(output)
     }
 }
 

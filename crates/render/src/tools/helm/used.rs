@@ -12,6 +12,8 @@ pub struct UsedChart<'a> {
     pub name: &'a str,
     /// Its version.
     pub version: &'a str,
+    /// A digest of its files.
+    pub digest: &'a str,
     /// The user's values, without the chart's defaults.
     pub values: &'a Value,
 }
@@ -22,6 +24,7 @@ pub fn used_charts(unit: &Unit) -> impl Iterator<Item = UsedChart<'_>> {
     charts.filter_map(|chart| chart.0.downcast_ref::<Template>()).map(|template| UsedChart {
         name: &template.chart.name,
         version: &template.chart.version,
+        digest: &template.chart.digest,
         values: &template.values.merged,
     })
 }

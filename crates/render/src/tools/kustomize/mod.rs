@@ -9,6 +9,7 @@ mod flux_rewrite;
 mod generate;
 mod kustomization;
 mod metadata;
+mod openapi;
 mod overlay;
 mod plugins;
 pub(crate) mod references;

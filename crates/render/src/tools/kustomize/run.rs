@@ -8,6 +8,7 @@ use programs::{Program, Programs, Scratch};
 use sources::paths::relative;
 use sources::{Failure, Files, Outcome, digest_files, write_files};
 
+use super::openapi;
 use super::stager::Staged;
 use super::trace::Sources;
 use crate::documents::manifests;
@@ -32,6 +33,7 @@ impl Call {
         let scratch = Scratch::new("build")?;
         let root = scratch.path().join("build");
         write_files(&self.files, &root)?;
+        openapi::spare(&self.files, &root, &self.folder, scratch.path())?;
         let mut call = command::isolated(&programs.path(Program::Kustomize).await?)
             .env("TMPDIR", scratch.path())
             .args(["build", "--load-restrictor=LoadRestrictionsNone"])
