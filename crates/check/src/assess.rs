@@ -20,7 +20,9 @@ use crate::relations::Relations;
 use crate::revision::Revision;
 use crate::silence::{Silencer, add_findings};
 use crate::standby::{Need, Settings, Standby};
-use crate::{Report, Status, Unchecked, UnitReport, clusters, declarations, diff, highlights, images, rules, values};
+use crate::{
+    Needs, Report, Status, Unchecked, UnitReport, clusters, declarations, diff, highlights, images, rules, values,
+};
 
 /// Two renders to compare, and how.
 pub(crate) struct Assessment<'a> {
@@ -257,7 +259,7 @@ fn unit_report(change: &Change, scope: &Scope, verdicts: &Verdicts, unit: &Unit)
     UnitReport {
         id: unit.id.to_string(),
         cluster: unit.cluster.clone(),
-        needs: unit.needs.iter().map(String::from).collect(),
+        needs: Needs { named: unit.needs.iter().map(String::from).collect(), wave: unit.earlier_wave.clone() },
         touched: status != Status::Unchanged,
         status,
         reason: reason.map(engine::secrets::redact),

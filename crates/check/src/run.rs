@@ -131,6 +131,7 @@ pub async fn check(
     let (mut report, (steps, of_code)) = tokio::try_join!(assessment.run(), check_code(project))?;
     let is_touched = |id: &str| old_project.as_ref().is_none_or(|old| coverage::touches_code(id, project, old));
     report.units.extend(steps.into_iter().map(|step| UnitReport { touched: is_touched(&step.id), ..step }));
+    report.has_several_clusters = report.units.windows(2).any(|pair| pair[0].cluster != pair[1].cluster);
     let untouched = old_project.as_ref().zip(old.as_deref()).map(|old| coverage::untouched((project, &head), old));
     let mut untouched = untouched.unwrap_or_default();
     if has_file(project) && old_project.as_ref().is_some_and(|old| !has_file(old)) {

@@ -2,7 +2,7 @@
 //!
 //! The system's events only wake us. What has changed is told by looking, so it does not matter how an editor saves.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -23,6 +23,9 @@ use crate::Base;
 const QUIET: Duration = Duration::from_millis(40);
 /// A file that is written all the time must not hold up the others.
 const LONGEST_BURST: Duration = Duration::from_secs(1);
+
+/// macOS watches a tree for the price of a folder, and allows few. Linux pays for each folder, also for ignored ones.
+const WATCHES_TREES: bool = cfg!(target_os = "macos");
 
 /// The saves in one checkout.
 pub struct Saves {
@@ -80,16 +83,17 @@ impl Saves {
                 found.add_tree(&folder.canonicalize().unwrap_or_default()).await;
             }
             // What happened in a folder before it was watched shows only at another look.
-            if !self.watch_only(found.folders)? {
+            if !self.watch_only(if WATCHES_TREES { outermost(found.folders) } else { found.folders })? {
                 return Ok(engine::digest(found.parts));
             }
         }
     }
 
-    /// Says whether any of `folders` is new. They are watched one by one, to spare those that git ignores.
+    /// Says whether any of `folders` is new.
     fn watch_only(&mut self, folders: BTreeSet<(PathBuf, u64)>) -> Result<bool> {
         let gone = self.watched.difference(&folders).map(|(path, _)| PathOp::unwatch(path));
-        let new = folders.difference(&self.watched).map(|(path, _)| PathOp::watch_non_recursive(path));
+        let watch = if WATCHES_TREES { PathOp::watch_recursive } else { PathOp::watch_non_recursive };
+        let new = folders.difference(&self.watched).map(|(path, _)| watch(path));
         let (mut pending, has_new): (Vec<_>, _) = (gone.chain(new).collect(), !folders.is_subset(&self.watched));
         while !pending.is_empty() {
             match self.watcher.update_paths(pending) {
@@ -120,9 +124,12 @@ impl Found {
         // If git fails, the check says why.
         let gaps = checkout::gaps(top, false).await.unwrap_or_default();
         let outputs = [identity(std::io::stdout().as_fd()), identity(std::io::stderr().as_fd())];
+        // A new folder that holds only a swap file is listed as ignored too, but unlike an ignored one, with its content.
+        let holders: HashSet<_> = gaps.ignored.iter().flat_map(|path| path.ancestors().skip(1)).collect();
         let is_content = |entry: &walkdir::DirEntry| {
             let is_apart = checkout::is_private(entry.file_name()) || entry.file_name() == ".terraform";
-            entry.depth() == 0 || !(is_apart || gaps.ignores(entry.path()))
+            let is_ignored = gaps.ignored.contains(entry.path()) && !holders.contains(entry.path());
+            entry.depth() == 0 || !(is_apart || is_ignored)
         };
         for entry in walkdir::WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(is_content).flatten() {
             let Ok(found) = entry.metadata() else { continue };
@@ -136,6 +143,12 @@ impl Found {
             }
         }
     }
+}
+
+fn outermost(folders: BTreeSet<(PathBuf, u64)>) -> BTreeSet<(PathBuf, u64)> {
+    let mut sorted = Vec::from_iter(folders);
+    sorted.dedup_by(|(inner, _), (outer, _)| inner.starts_with(outer));
+    sorted.into_iter().collect()
 }
 
 /// Editors' swap, backup and lock files, and logs, which may be our own output.
@@ -174,19 +187,33 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let write = |file: &str| {
             let file = folder.path().join(file);
-            fs_err::create_dir_all(file.parent().unwrap()).and_then(|()| fs_err::write(file, "built/\n")).unwrap();
+            fs_err::create_dir_all(file.parent().unwrap())
+                .and_then(|()| fs_err::write(file, "built/\n*.swp\n"))
+                .unwrap();
         };
         write(".gitignore");
         checkout::git_in(folder.path()).args(["init", "--quiet"]).run().await.unwrap();
         let project = checkout::empty(folder.path(), &Default::default()).unwrap();
         let mut saves = Saves::watch(&project, Base::MergeBase).await.unwrap();
-        ["built/a.yaml", ".a.yaml.swp", "a.yaml~", "4913", "out.log", ".hullwright/a"].into_iter().for_each(write);
+        ["built/a.yaml", "edited/app/.a.yaml.swp", "a.yaml~", "4913", "out.log", ".hullwright/a"]
+            .into_iter()
+            .for_each(write);
         assert_eq!(saves.look().await.unwrap(), saves.seen);
         assert!(saves.watched.iter().all(|(path, _)| !path.ends_with("built")));
-        // The second is in a folder that was not there at first.
-        for file in ["new/a.yaml", "new/b.yaml"] {
+        // The last is in a folder that was not there at first.
+        for file in ["edited/app/a.yaml", "new/a.yaml", "new/b.yaml"] {
+            while timeout(QUIET * 5, saves.woken.notified()).await.is_ok() {}
             write(file);
             timeout(Duration::from_secs(60), saves.next()).await.unwrap().unwrap();
         }
+    }
+
+    #[test]
+    fn a_tree_is_watched_from_its_top() {
+        let folders = |paths: &[&str]| paths.iter().map(|path| (PathBuf::from(path), 0)).collect();
+        assert_eq!(
+            outermost(folders(&["/a", "/a-b", "/a/.git/refs", "/a/b", "/c/d"])),
+            folders(&["/a", "/a-b", "/c/d"])
+        );
     }
 }

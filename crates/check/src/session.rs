@@ -46,8 +46,14 @@ struct KeptBase {
     /// The options, and today's project file, through which the base may be read.
     how: String,
     rendered: Arc<Rendered>,
-    /// The units in which the working tree differed from it.
-    differing: BTreeSet<UnitId>,
+    differing: Differing,
+}
+
+/// The units in which the working tree differs from the base, and the charts that they have there.
+#[derive(PartialEq)]
+struct Differing {
+    units: BTreeSet<UnitId>,
+    charts: BTreeSet<String>,
 }
 
 impl Session {
@@ -102,36 +108,47 @@ impl Session {
         let is_current = |kept: &KeptBase| {
             self.base_files.as_ref().is_some_and(|files| files.are_those_of(&kept.files))
                 && kept.how == how
-                // Another unit may differ because its source has moved on, or is within reach again: for the base too.
+                // A source that has moved on, or is within reach again, would be so for the base too.
                 && kept.differing == differing(&kept.rendered, head)
         };
         if let Some(kept) = self.base.as_ref().filter(|kept| is_current(kept)) {
             return Ok(kept.rendered.clone());
         }
         self.base = None;
-        let rendered = Arc::new(render_base(old, programs, options).await?);
+        let rendered = Arc::new(render_base(old, programs, options, head).await?);
         let differing = differing(&rendered, head);
-        self.base = self.base_files.clone().map(|files| KeptBase { files, how, rendered: rendered.clone(), differing });
+        // What has failed may work next time, and a unit without a base is rehearsed only as a first install.
+        let has_failed = |unit: &Unit| unit.content.is_err() && differing.units.contains(&unit.id);
+        let is_whole = !rendered.units.is_empty() && !rendered.units.iter().any(has_failed);
+        let files = self.base_files.clone().filter(|_| is_whole);
+        self.base = files.map(|files| KeptBase { files, how, rendered: rendered.clone(), differing });
         Ok(rendered)
     }
 }
 
-fn differing(base: &Rendered, head: &Rendered) -> BTreeSet<UnitId> {
+fn differing(base: &Rendered, head: &Rendered) -> Differing {
     fn state(unit: &Unit) -> (&UnitId, &str, Option<&str>) {
         (&unit.id, &unit.cluster, unit.content.as_ref().ok().map(|content| content.digest.as_str()))
     }
     let [old, new] = [base, head].map(|side| side.units.iter().map(state).collect::<BTreeSet<_>>());
-    old.symmetric_difference(&new).map(|(id, ..)| (*id).clone()).collect()
+    let units: BTreeSet<_> = old.symmetric_difference(&new).map(|(id, ..)| (*id).clone()).collect();
+    let charts = head.units.iter().filter(|unit| units.contains(&unit.id)).flat_map(render::used_charts);
+    Differing { charts: charts.map(|chart| chart.digest.to_owned()).collect(), units }
 }
 
 /// An entry point that the change brings is no fault of the base.
-async fn render_base(project: &Project, programs: &Programs, mut options: render::Options) -> Result<Rendered> {
+async fn render_base(
+    project: &Project,
+    programs: &Programs,
+    mut options: render::Options,
+    head: &Rendered,
+) -> Result<Rendered> {
     let named = !options.entries.is_empty();
     options.entries.retain(|entry| project.root.join(entry).exists());
     if named && options.entries.is_empty() {
         return Ok(Rendered::default());
     }
-    match render::render(project, programs, &options).await {
+    match render::render_beside(project, programs, &options, head).await {
         Err(error)
             if Refusal::within(&error)
                 .is_some_and(|refusal| refusal.findings.iter().all(|finding| finding.rule != "missing-program")) =>

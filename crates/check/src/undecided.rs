@@ -108,8 +108,8 @@ async fn as_deployed(cluster: &Cluster, unit: &Unit) -> Result<Option<Unit>> {
         Object::new(object, Location::clone(&unit.location))
     };
     let mut content = content.clone();
-    content.objects =
-        helm::manifest(cluster, unit.applier.kind, &id, Some(revision)).await?.into_iter().map(blank).collect();
+    let sent = helm::manifest(cluster, unit.applier.kind, &id, Some(revision)).await?;
+    content.objects = Vec::from_iter(sent.into_iter().map(blank)).into();
     // With no chart behind them, these objects are replayed as they are.
     (content.digest, content.charts) = (format!("revision {revision}"), Vec::new());
     Ok(Some(Unit { content: Ok(content), ..unit.clone() }))

@@ -140,7 +140,7 @@ impl Controllers {
             {
                 *role = Role::Start(controller);
                 if unit.parent.is_some() && !self.runs(controller) {
-                    let needs = unit.needs.iter().filter(|id| unit.parent.as_ref() != Some(id));
+                    let needs = unit.all_needs().filter(|id| unit.parent.as_ref() != Some(id));
                     pending.extend(needs.filter_map(|id| by_id.get(id).copied()));
                 }
             }

@@ -149,6 +149,8 @@ pub enum Target<'a> {
     Node(&'a str),
     /// All nodes at once, so that edges grow with nodes plus units, and not with their product.
     Nodes,
+    /// The Applications of a large sync wave, by the id of the unit that declares them and its number.
+    Wave(&'a str),
     /// The backup that is taken before an upgrade.
     Snapshot,
     /// A node's version of Kubernetes.
@@ -174,6 +176,11 @@ pub enum Target<'a> {
 }
 
 impl StepId {
+    /// Whether it only stands for other steps.
+    pub fn is_barrier(&self) -> bool {
+        matches!(self.target(), Target::Nodes | Target::Wave(_))
+    }
+
     /// What it names.
     pub fn target(&self) -> Target<'_> {
         match self.split_once('/') {
@@ -188,6 +195,7 @@ impl StepId {
             Some(("control-plane", name)) => Target::ControlPlane(name),
             Some(("node", name)) => Target::Node(name),
             Some(("cluster", "nodes")) => Target::Nodes,
+            Some(("wave", name)) => Target::Wave(name),
             Some(("addon", "bridge")) => Target::Bridge,
             Some(("addon", "coredns")) => Target::Dns,
             Some(("cluster", "removed-units")) => Target::RemovedUnits,
@@ -209,6 +217,7 @@ impl fmt::Display for Target<'_> {
             Self::Join(name) => write!(f, "join/{name}"),
             Self::Node(name) => write!(f, "node/{name}"),
             Self::Nodes => f.write_str("cluster/nodes"),
+            Self::Wave(name) => write!(f, "wave/{name}"),
             Self::Snapshot => f.write_str("cluster/snapshot"),
             Self::Encryption => f.write_str("cluster/encryption"),
             Self::Upgrade(name) => write!(f, "upgrade/{name}"),

@@ -42,7 +42,7 @@ impl Record {
             digest,
             applier: unit.applier.kind,
             stage,
-            needs: unit.needs.clone(),
+            needs: unit.all_needs().cloned().collect(),
             parent: unit.parent.clone(),
             removal: unit.pruning.removal.clone(),
             prunes: unit.declared_pruning(),

@@ -85,7 +85,8 @@ impl Planner<'_> {
             false => Some(Operation::JoinNode { node: node(name)?, awaits_ready }),
         };
         Some(match (step.id.target(), step.action) {
-            (_, Action::None | Action::Deferred) | (Target::Nodes | Target::RemovedUnits | Target::Unit(_), _) => {
+            (_, Action::None | Action::Deferred)
+            | (Target::Nodes | Target::Wave(_) | Target::RemovedUnits | Target::Unit(_), _) => {
                 return None;
             }
             (Target::Provider(_), Action::Delete) => Operation::ClearProvider,

@@ -93,7 +93,7 @@ impl Planner<'_> {
 
     fn stage(&self, id: &StepId) -> Option<Stage> {
         Some(match id.target() {
-            Target::Stack(_) | Target::Playbook(_) => return None,
+            Target::Stack(_) | Target::Playbook(_) | Target::Wave(_) => return None,
             Target::Provider(_) | Target::Machine(_) => Stage::Machines,
             Target::Cluster if self.desired.project.awaited_by_cluster().is_some() => Stage::Machines,
             Target::Unit(id) if is_addon(id) => Stage::Addons,

@@ -27,7 +27,7 @@ pub use controllers::settings::reads_secrets;
 pub use entry_points::{EntryPoint, entry_points};
 pub use inputs as footprint;
 pub use pipeline::mask::mask_secrets;
-pub use pipeline::{Rendered, render};
+pub use pipeline::{Rendered, render, render_beside};
 pub use sources::{LOCK_FILE, LockMode, remotes};
 pub use state::Options;
 pub use tools::helm::{UsedChart, unused_values, used_charts};

@@ -40,7 +40,12 @@ impl Rule {
     }
 
     fn matches(&self, path: &Path, is_folder: bool) -> bool {
-        let Some(below) = path.strip_prefix(&self.folder).ok().and_then(Path::to_str) else { return false };
+        // As text, which is many times as fast as by components. Both paths are normal.
+        let rest = path
+            .to_str()
+            .zip(self.folder.to_str())
+            .and_then(|(path, folder)| path.strip_prefix(folder.trim_end_matches('/')));
+        let Some(below) = rest.and_then(|rest| rest.strip_prefix('/')) else { return false };
         let mut names = below.split('/').filter(|name| !name.is_empty());
         let (mut may_skip, mut has_matched) = (!self.is_anchored, false);
         for step in &self.steps {

@@ -38,7 +38,13 @@ impl Wildcard {
 
     /// Whether it matches all of `text`.
     pub fn is_match(&self, text: &str) -> bool {
-        self.prefixes(text).last() == Some(&text.len())
+        // Most texts differ at one end already.
+        let differs =
+            |part: Option<&Part>, end: Option<char>| matches!(part, Some(Part::Literal(own)) if Some(*own) != end);
+        let parts = self.parts.as_deref().unwrap_or_default();
+        !differs(parts.first(), text.chars().next())
+            && !differs(parts.last(), text.chars().next_back())
+            && self.prefixes(text).last() == Some(&text.len())
     }
 
     /// The length of each start of `text` that it matches, shortest first.

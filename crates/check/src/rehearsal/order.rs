@@ -41,7 +41,7 @@ pub(super) fn waves<'a>(units: &[&'a Unit], revision: &Revision, base: &Revision
         units.iter().enumerate().map(|(position, unit)| (unit.id.as_str(), position)).collect();
     let mut edges = Vec::new();
     for (later, unit) in units.iter().enumerate() {
-        let declared = unit.needs.iter().chain(&unit.parent).map(|id| (id.as_str(), true));
+        let declared = unit.all_needs().chain(&unit.parent).map(|id| (id.as_str(), true));
         for (id, is_declared) in declared.chain(implied[unit.id.as_str()].iter().map(|id| (*id, false))) {
             edges.extend(positions.get(id).filter(|_| unit.id != id).map(|&earlier| (earlier, later, is_declared)));
         }

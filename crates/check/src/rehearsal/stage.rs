@@ -38,7 +38,15 @@ impl Stage {
             let Unit { id, parent, needs, namespace, create_namespace, applier, settings, pruning, timeout, .. } = unit;
             let content = unit.content.as_ref().map(|content| &content.digest).ok();
             let declaration = unit.declaration.as_ref().map(|declaration| declaration.value.to_string());
-            let how = (create_namespace, applier, settings, pruning, timeout, unit.gitops);
+            let how = (
+                create_namespace,
+                applier,
+                settings,
+                pruning,
+                timeout,
+                unit.gitops,
+                unit.earlier_wave.as_ref().map(|wave| &wave.id),
+            );
             format!("{:?}", (id, parent, needs, namespace, how, content, declaration))
         };
         let of_context = |Member { unit, object, .. }: &Member| {

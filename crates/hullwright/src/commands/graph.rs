@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use engine::{Action, Finding};
-use model::{Plan, Step, StepId, Unit};
+use model::{Plan, Step, StepId, Unit, Wave};
 use project::Project;
 use render::{Options, Rendered};
 use serde_json::{Value, json};
@@ -76,16 +76,17 @@ async fn first_install(context: &Context, project: &Project, entries: Vec<PathBu
     let options = Options { entries, ..context.render_options() };
     let Rendered { units, findings } = lookup::units(context, project, &options).await?;
     let has_one_cluster = units.iter().all(|unit| unit.cluster == units[0].cluster);
+    let name =
+        |id: &str, unit: &Unit| if has_one_cluster { id.to_owned() } else { format!("{id} in {}", unit.cluster) };
     let step = |unit: &Unit| {
-        let name =
-            |id: &model::UnitId| if has_one_cluster { id.to_string() } else { format!("{id} in {}", unit.cluster) };
-        let is_there =
-            |id: &&model::UnitId| units.iter().any(|other| other.id == **id && other.cluster == unit.cluster);
         let (action, reason) = match &unit.content {
             Ok(content) => (Action::Create, output::words::counted(content.objects.len(), "object")),
             Err(reason) => (Action::Deferred, reason.clone()),
         };
-        Step::new(name(&unit.id), action, reason).needs(unit.needs.iter().filter(is_there).map(name))
+        let needs =
+            unit.needs.iter().map(|id| id.as_str()).chain(unit.earlier_wave.iter().flat_map(|wave| wave.as_needs()));
+        Step::new(name(&unit.id, unit), action, reason).needs(needs.map(|id| name(id, unit)))
     };
-    Ok((Plan::new(units.iter().map(step).collect())?, findings))
+    let waves = units.iter().filter_map(|unit| Some((unit.earlier_wave.as_deref()?, move |id: &str| name(id, unit))));
+    Ok((Plan::new(units.iter().map(step).chain(Wave::steps(waves)).collect())?, findings))
 }

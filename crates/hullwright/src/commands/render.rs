@@ -94,9 +94,10 @@ fn select(rendered: &mut Rendered, wanted: &str) -> Result<(), Refusal> {
 }
 
 fn as_json(unit: Unit) -> Value {
+    let needs = Vec::from_iter(unit.all_needs().cloned());
     let (status, reason, objects) = match unit.content {
         Ok(content) => ("rendered", None, content.objects),
-        Err(reason) => ("not-checked", Some(reason), Vec::new()),
+        Err(reason) => ("not-checked", Some(reason), Default::default()),
     };
     let mut entry = json!({
         "id": unit.id,
@@ -104,13 +105,13 @@ fn as_json(unit: Unit) -> Value {
         "status": status,
         "reason": reason,
         "parent": unit.parent,
-        "needs": unit.needs,
+        "needs": needs,
         "namespace": unit.namespace,
         "applier": unit.applier.kind,
         "objects": objects.len(),
         "unchecked": [],
     });
-    entry["manifests"] = objects.into_iter().map(|object| object.value).collect();
+    entry["manifests"] = objects.iter().map(|object| object.value.clone()).collect();
     entry
 }
 

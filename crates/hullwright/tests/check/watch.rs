@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::base::{commit, git};
 use crate::cases;
-use crate::lab::{Lab, Report, config_map, text};
+use crate::lab::{Lab, Report, config_map, object, queue, queue_crd, text};
 use crate::seal::running_in;
 
 struct Watch {
@@ -99,6 +99,47 @@ fn follows_saves_faults_and_the_base() {
     git(&lab, "after", &["branch", "--force", "main"]);
     let (moved, _) = watch.report(|new| new["base"] != report.0["base"]);
     assert_eq!((moved.found().len(), text(&moved.unit("workload/app")["status"])), (0, "unchanged"));
+    watch.interrupt(&lab);
+}
+
+/// Each save is of the same units as the one before, and needs something else of the server or of the base.
+#[test]
+fn nothing_that_stood_ready_is_used_for_a_save_that_needs_another() {
+    let lab = Lab::new();
+    let workloads = "crds: {path: crds.yaml}, app: {path: app.yaml}, \
+                     web: {chart: web, repo: 'https://charts.invalid', version: 1.0.0}";
+    let publish = |version: &str| {
+        let folder = format!("charts/web-{version}");
+        lab.files.write(&format!("{folder}/Chart.yaml"), format!("apiVersion: v2\nname: web\nversion: {version}\n"));
+        let fixed = config_map("fixed", "immutable: true\ndata: {a: {{ .Chart.Version | quote }}}");
+        lab.files.write(&format!("{folder}/templates/all.yaml"), fixed);
+    };
+    let service = |name| object("v1", "Service", name, "spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}");
+    let save =
+        |mark: &str, more: &str| lab.after("app.yaml", &(config_map("mark", &format!("data: {{a: {mark}}}")) + more));
+    lab.after("hullwright.yaml", &format!("{{version: 1, name: lab, workloads: {{{workloads}}}}}"));
+    save("none", "").after("crds.yaml", &(queue_crd() + &service("first")));
+    git(&lab, "after", &["init", "--initial-branch=main"]);
+    commit(&lab);
+    publish("2.0.0");
+    save("begun", "").change("hullwright.yaml", "1.0.0", "2.0.0");
+    let charts = format!("--charts={}", lab.files.path("charts").display());
+    let command = || lab.command(&["-C", "after", &charts, "check"]);
+    let mut watch = Watch::start(command());
+    assert_eq!(watch.report_with("begun").0.found(), [""; 0]);
+
+    publish("1.0.0");
+    for (mark, more, refused) in [
+        ("upgraded", String::new(), "ConfigMap/fixed"),
+        ("kinded", queue("jobs", 10), "Queue/jobs"),
+        ("crowded", queue("jobs", 9) + &service("second"), "Service/second"),
+    ] {
+        save(mark, &more);
+        let (report, _) = watch.report_with(mark);
+        assert!(report.found().contains(&format!("refused {refused}")), "{mark}: {:?}", report.found());
+        let fresh = command().args(["--format", "json"]).output().unwrap().stdout;
+        assert_eq!(report.0, serde_json::from_slice::<Value>(&fresh).unwrap(), "{mark}");
+    }
     watch.interrupt(&lab);
 }
 

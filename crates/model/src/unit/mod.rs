@@ -9,6 +9,7 @@ mod provenance;
 mod pruning;
 mod release;
 mod settings;
+mod wave;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub use provenance::*;
 pub use pruning::*;
 pub use release::*;
 pub use settings::*;
+pub use wave::*;
 
 use crate::{UnitId, UnitKind};
 
@@ -42,6 +44,8 @@ pub struct Unit {
     pub parent: Option<UnitId>,
     /// The ids of units in the same cluster that must be applied first.
     pub needs: Vec<UnitId>,
+    /// The sync wave before its own, all of which must be applied first too.
+    pub earlier_wave: Option<Arc<Wave>>,
     /// Where it is declared.
     pub location: Location,
     /// The Kustomization, HelmRelease or Application that declares it. What it says is in `settings` and `pruning`.
@@ -121,7 +125,7 @@ impl UnitKind {
 #[derive(Debug, Clone, Default)]
 pub struct Content {
     /// Its objects, in the order rendered.
-    pub objects: Vec<Object>,
+    pub objects: Arc<Vec<Object>>,
     /// The chart that they came from, if they did.
     pub release: Option<Release>,
     /// Every call of `helm template` behind them; an Application may have several.
@@ -138,6 +142,11 @@ pub struct Content {
 }
 
 impl Unit {
+    /// Its `needs`, and the members of its earlier wave.
+    pub fn all_needs(&self) -> impl Iterator<Item = &UnitId> {
+        self.needs.iter().chain(self.earlier_wave.iter().flat_map(|wave| &wave.members))
+    }
+
     /// A unit with nothing special about it, before it is rendered.
     pub fn new(id: UnitId, location: Location, applier: Applier) -> Self {
         Self {
@@ -145,6 +154,7 @@ impl Unit {
             cluster: DEFAULT_CLUSTER.to_owned(),
             parent: None,
             needs: Vec::new(),
+            earlier_wave: None,
             location,
             declaration: None,
             namespace: "default".to_owned(),

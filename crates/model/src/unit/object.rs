@@ -23,15 +23,18 @@ pub struct ObjectRef {
 impl ObjectRef {
     /// The key of `object`.
     pub fn of(object: &Value) -> Self {
-        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
+        fn text<'a>(holder: &'a Value, key: &str) -> Option<&'a str> {
+            holder[key].as_str().filter(|text| !text.is_empty())
+        }
+        let metadata = &object["metadata"];
         Self {
-            group: text("/apiVersion")
+            group: text(object, "apiVersion")
                 .and_then(|version| version.split_once('/'))
                 .map_or("", |(group, _)| group)
                 .to_owned(),
-            kind: text("/kind").unwrap_or_default().to_owned(),
-            namespace: text("/metadata/namespace").map(str::to_owned),
-            name: text("/metadata/name").or(text("/metadata/generateName")).unwrap_or_default().to_owned(),
+            kind: text(object, "kind").unwrap_or_default().to_owned(),
+            namespace: text(metadata, "namespace").map(str::to_owned),
+            name: text(metadata, "name").or(text(metadata, "generateName")).unwrap_or_default().to_owned(),
         }
     }
 }

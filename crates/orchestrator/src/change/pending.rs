@@ -50,7 +50,7 @@ impl Change<'_> {
 
     /// The things that the plan leaves as they are.
     pub fn idle_steps(&self) -> impl Iterator<Item = &Step> {
-        self.plan.steps().iter().filter(|step| step.action == Action::None && step.id.target() != Target::Nodes)
+        self.plan.steps().iter().filter(|step| step.action == Action::None && !step.id.is_barrier())
     }
 
     /// What the plan does not look after, as the user's own distribution does.

@@ -56,7 +56,10 @@ impl Planner<'_> {
             _ => {
                 let defer = |id: StepId| Step::new(id, Action::Deferred, "known once the cluster is up");
                 let removed = defer(Target::RemovedUnits.into()).needs(units.iter().map(|unit| &unit.id));
-                let steps = plan_units(units, None).into_iter().map(|step| defer(step.id).needs(step.needs));
+                let steps = plan_units(units, None).into_iter().map(|step| match step.id.is_barrier() {
+                    true => step,
+                    false => defer(step.id).needs(step.needs),
+                });
                 steps.chain([removed]).collect()
             }
         }
@@ -75,7 +78,7 @@ impl Planner<'_> {
                     awaited(id).or_else(|| with_needs(steps, [id.clone()]).iter().filter_map(|id| awaited(id)).min())
                 }
                 // Nothing is pruned until every unit has its values.
-                false => any.clone().filter(|_| *action == Action::None),
+                false => any.clone().filter(|_| *action == Action::None && !id.is_barrier()),
             };
             if let Some(stack) = stack {
                 let step = &mut steps[position];

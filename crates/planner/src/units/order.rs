@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use engine::Action;
 use model::handover::Role;
 use model::inventory::Record;
-use model::{ObservedUnits, Plan, Step, Unit, UnitId};
+use model::{ObservedUnits, Plan, Step, StepId, Unit, UnitId};
 
 /// A release is installed only once the one that it replaces is gone: they share names, ports and addresses.
 pub(super) fn await_uninstalls(steps: &mut [Step], units: &[Unit], observed: &ObservedUnits) {
@@ -53,20 +53,22 @@ fn can_be_ordered(steps: &[Step]) -> bool {
 /// What `unit` waits for. What starts a controller cannot wait for what only that controller applies.
 ///
 /// `starters` are the units whose role is to start one.
-pub(super) fn needs(unit: &Unit, starters: &[&Unit], roles: &HashMap<UnitId, Role>) -> Vec<UnitId> {
+pub(super) fn needs(unit: &Unit, starters: &[&Unit], roles: &HashMap<UnitId, Role>) -> Vec<StepId> {
     let role = |id: &UnitId| roles.get(id).copied();
-    let own = unit.needs.iter().filter(|id| role(id).is_some());
+    let own = unit.needs.iter().filter(|id| role(id).is_some()).map(UnitId::as_str);
+    let own = own.chain(unit.earlier_wave.iter().flat_map(|wave| wave.as_needs()));
     match role(&unit.id) {
-        Some(Role::Start(_)) if unit.parent.is_some() => own
-            .filter(|id| unit.parent.as_ref() != Some(id) && !matches!(role(id), Some(Role::Follow(_))))
-            .cloned()
+        Some(Role::Start(_)) if unit.parent.is_some() => unit
+            .all_needs()
+            .filter(|id| unit.parent.as_ref() != Some(id) && !matches!(role(id), None | Some(Role::Follow(_))))
+            .map(StepId::from)
             .collect(),
         Some(Role::Start(controller) | Role::Follow(controller)) => {
             let is_first = |other: &&Unit| role(&other.id) == Some(Role::Start(controller)) && other.id != unit.id;
             let follows = role(&unit.id) == Some(Role::Follow(controller));
             let first = starters.iter().copied().filter(is_first).filter(|other| follows || other.parent.is_some());
-            own.chain(first.map(|other| &other.id)).cloned().collect()
+            own.chain(first.map(|other| other.id.as_str())).map(StepId::from).collect()
         }
-        _ => own.cloned().collect(),
+        _ => own.map(StepId::from).collect(),
     }
 }

@@ -19,7 +19,7 @@ const KINDS: [&str; 4] = ["PersistentVolumeClaim", "ConfigMap", "Secret", "Servi
 /// A workload with one ConfigMap.
 pub(crate) fn workload(id: &str) -> Unit {
     let (location, map) = (Location::new("a.yaml", 1), json!({"kind": "ConfigMap", "metadata": {"name": "a"}}));
-    let content = Ok(Content { objects: vec![Object::new(map, location.clone())], ..Content::default() });
+    let content = Ok(Content { objects: vec![Object::new(map, location.clone())].into(), ..Content::default() });
     Unit { content, ..Unit::new(id.into(), location, Applier::own(ApplierKind::Server)) }
 }
 
@@ -33,7 +33,11 @@ fn units(owners: [Option<u8>; 4]) -> Vec<Unit> {
         let mut unit = Unit { id: format!("workload/{number}").into(), needs, ..workload("") };
         let content = unit.content.as_mut().unwrap();
         content.digest = format!("{kinds:?}");
-        content.objects = kinds.iter().map(|(kind, _)| Object::new(object(kind), Location::new("a.yaml", 1))).collect();
+        content.objects = kinds
+            .iter()
+            .map(|(kind, _)| Object::new(object(kind), Location::new("a.yaml", 1)))
+            .collect::<Vec<_>>()
+            .into();
         (!kinds.is_empty()).then_some(unit)
     };
     (0..2).filter_map(unit).collect()
@@ -146,4 +150,25 @@ fn what_rests_on_a_unit_that_did_not_render_is_left_alone() {
     let steps = plan_units(&[unit("c", &["d", "b"]), broken, unit("b", &["a"]), unit("d", &[])], None);
     let reasons: Vec<_> = steps.iter().map(|step| step.reason.trim_start_matches("left alone, because ")).collect();
     assert_eq!(reasons, ["b is", "it did not render: no", "a is", "1 object"]);
+}
+
+#[test]
+fn a_large_sync_wave_is_one_step_between_its_applications_and_the_next() {
+    let plan = |size: usize, is_broken: bool| {
+        let mut units: Vec<_> = (0..2 * size).map(|number| workload(&format!("workload/{number}"))).collect();
+        let members = units[..size].iter().map(|unit| unit.id.clone()).collect();
+        let wave = std::sync::Arc::new(model::Wave { id: "wave/root/0".into(), members });
+        units[size..].iter_mut().for_each(|unit| unit.earlier_wave = Some(wave.clone()));
+        if is_broken {
+            units[1].content = Err("no".into());
+        }
+        units.reverse();
+        Plan::new(plan_units(&units, Some(&ObservedUnits::default()))).unwrap().steps().to_vec()
+    };
+    let edges = |steps: Vec<Step>| steps.iter().map(|step| step.needs.len()).sum::<usize>();
+    assert_eq!([3, 30, 300].map(|size| edges(plan(size, false))), [9, 60, 600]);
+    let steps = plan(30, false);
+    assert_eq!((steps[30].id.as_str(), steps[30].needs.len(), &steps[30].operation), ("wave/root/0", 30, &None));
+    assert!(steps[31..].iter().all(|step| step.needs == ["wave/root/0"] && step.action == Action::Create));
+    assert!(plan(30, true)[31..].iter().all(|step| step.reason == "left alone, because workload/1 is"));
 }

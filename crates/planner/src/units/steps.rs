@@ -7,8 +7,8 @@ use engine::Action;
 use model::handover::Role;
 use model::inventory::{Entry, Positions, Record, Stage, object_digest};
 use model::{
-    EntryKind, HelmAction, Loss, ObjectRef, ObservedUnits, Operation, Remedy, Step, StepId, Unit, UnitId, deletions,
-    kinds, some_of,
+    EntryKind, HelmAction, Loss, ObjectRef, ObservedUnits, Operation, Remedy, Step, StepId, Unit, UnitId, Wave,
+    deletions, kinds, some_of,
 };
 
 use super::{operation, order};
@@ -16,7 +16,7 @@ use super::{operation, order};
 const SUSPENDED: &str = "left alone, because it or what declares it is suspended";
 const NEW_REMOVAL: &str = "records what its removal would delete";
 
-/// One step for each unit, and one for each recorded unit that is gone. Without an observation there is no cluster yet.
+/// One step for each unit and large sync wave, and one for each recorded unit that is gone. Without an observation there is no cluster yet.
 pub fn plan_units(units: &[Unit], observed: Option<&ObservedUnits>) -> Vec<Step> {
     let nothing = ObservedUnits::default();
     let (is_observed, observed) = (observed.is_some(), observed.unwrap_or(&nothing));
@@ -32,9 +32,10 @@ pub fn plan_units(units: &[Unit], observed: Option<&ObservedUnits>) -> Vec<Step>
                 Role::Start(controller) => plan_start(unit, controller),
                 Role::Follow(controller) => plan_following(unit, controller, observed),
             };
-            step.needs(&order::needs(unit, &starters, &roles))
+            step.needs(order::needs(unit, &starters, &roles))
         })
         .collect();
+    steps.extend(Wave::steps(units.iter().filter_map(|unit| Some((unit.earlier_wave.as_deref()?, str::to_owned)))));
     hold_back_dependants(&mut steps, units, &roles);
     // A unit that did not render may be the parent of those that seem to be gone, or hold their objects now.
     let all_rendered = units.iter().all(|unit| unit.applicable().is_ok() || matches!(roles[&unit.id], Role::Follow(_)));
@@ -92,12 +93,15 @@ fn hold_back_dependants(steps: &mut [Step], units: &[Unit], roles: &HashMap<Unit
         step.needs.iter().for_each(|need| dependants.entry(need.clone()).or_default().push(position));
     }
     let mut reached: BTreeSet<usize> = held.iter().filter_map(|id| dependants.get(id)).flatten().copied().collect();
+    let mut causes = HashMap::new();
     while let Some(position) = reached.pop_first() {
         let step = &mut steps[position];
         if let Some(need) = step.needs.iter().find(|need| held.contains(*need))
             && held.insert(step.id.clone())
         {
-            step.reason = format!("left alone, because {need} is");
+            let cause = causes.get(need).unwrap_or(need).clone();
+            step.reason = format!("left alone, because {cause} is");
+            causes.extend(step.id.is_barrier().then(|| (step.id.clone(), cause)));
             step.cancel(Action::None);
             reached.extend(dependants.get(&step.id).into_iter().flatten());
         }

@@ -6,6 +6,8 @@ use model::json::Fields;
 use regex::regex;
 use serde_json::Value;
 
+use super::Kind;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Switch {
     StrictSubstitution,
@@ -38,6 +40,16 @@ impl Switches {
 
     pub fn is_on(&self, switch: Switch) -> bool {
         self.get(switch) == Some(true)
+    }
+
+    /// Those that the controller of `kind` goes by.
+    pub fn of_controller(&self, kind: Kind) -> Vec<(Switch, bool)> {
+        let is_own = |switch: &Switch| match switch {
+            Switch::StrictSubstitution => kind == Kind::Kustomization,
+            Switch::Helm3Defaults | Switch::RetryOnFailure | Switch::NoChartDigest => kind == Kind::HelmRelease,
+            Switch::NewFileGlobbing | Switch::HiddenDirectories => !kind.is_flux(),
+        };
+        self.0.iter().filter(|(switch, _)| is_own(switch)).map(|(switch, is_on)| (*switch, *is_on)).collect()
     }
 
     /// Notes those that `object` is the first to set, and says whether there are any.

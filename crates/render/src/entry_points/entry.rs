@@ -10,6 +10,7 @@ use serde_json::Value;
 use sources::paths::{has_extension, normalize};
 use sources::{Located, Outcome, Packing, Tree, glob};
 
+use super::earlier::Earlier;
 use crate::controllers::{Context, Declared, FluxVersion, Kind, argocd, fields, flux};
 use crate::documents::Place;
 use crate::state::{Finished, Renderer, UnitBuilder};
@@ -22,6 +23,7 @@ pub(crate) struct Entry {
     /// From the project's folder.
     pub path: PathBuf,
     pub flux_version: Option<FluxVersion>,
+    pub(super) earlier: Earlier,
     unit: Unit,
     place: Place,
 }
@@ -42,7 +44,7 @@ impl Entry {
             gitops: Some(GitOps { controller: kind, applied_by: None, by_addon: false }),
             ..unit
         };
-        Self { kind, path, flux_version: None, unit, place: Place::fixed(location) }
+        Self { kind, path, flux_version: None, earlier: Earlier::default(), unit, place: Place::fixed(location) }
     }
 
     /// The workload `name`, if it is an entry point. `installed` is the Flux that an add-on installs for it.
@@ -63,6 +65,7 @@ impl Entry {
             kind,
             path: path.clone(),
             flux_version: spec.flux_version.as_deref().or(installed).and_then(FluxVersion::parse),
+            earlier: Earlier::default(),
             unit: Unit {
                 namespace: spec.namespace.as_deref().unwrap_or(controller_namespace(kind)).to_owned(),
                 gitops,

@@ -1,6 +1,7 @@
 //! Entry points: following Flux's and Argo CD's declarations from one unit to the next.
 
 mod discover;
+mod earlier;
 mod entry;
 mod misspelt;
 mod order;

@@ -1,10 +1,11 @@
 //! Which cluster each unit of an entry point goes to, and what it must wait for.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use engine::Finding;
 use model::json::Fields;
-use model::{Unit, UnitId, UnitKind};
+use model::{StepId, Target, Unit, UnitId, UnitKind, Wave};
 use serde_json::Value;
 use yaml::path;
 
@@ -82,9 +83,24 @@ pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, is_in
     }
     report_waits_in_vain(finished, &needs, &children, dependencies);
     let implied = implied_needs(finished, &needs, &children);
-    let all: Vec<_> = needs.iter().zip(implied).map(|(own, implied)| [&own[..], &implied].concat()).collect();
+    let mut all: Vec<_> = needs.iter().zip(implied).map(|(own, implied)| [&own[..], &implied].concat()).collect();
+    let waves = waves(finished, &children);
+    for (_, earlier, later) in &waves {
+        let wave = all.len();
+        later.iter().for_each(|&position| all[position].push(wave));
+        all.push(earlier.clone());
+    }
     // What is only implied must not make an order impossible.
-    let needs = if engine::graph::order(all.len(), |position| all[position].clone()).is_ok() { all } else { needs };
+    let is_possible = engine::graph::order(all.len(), |position| all[position].clone()).is_ok();
+    for (id, earlier, later) in waves.into_iter().filter(|_| is_possible) {
+        let wave = Arc::new(Wave { id, members: earlier.iter().map(|&one| finished[one].unit.id.clone()).collect() });
+        for position in later {
+            finished[position].unit.earlier_wave = Some(wave.clone());
+            all[position].pop();
+        }
+    }
+    all.truncate(finished.len());
+    let needs = if is_possible { all } else { needs };
     for (position, mut needed) in needs.into_iter().enumerate() {
         needed.sort_unstable();
         needed.dedup();
@@ -141,25 +157,31 @@ fn report_waits_in_vain(
     found.into_iter().for_each(|(unit, finding)| finished[unit].blame(finding));
 }
 
-/// A Kustomization that waits is ready only with the units that it declares; and Applications go in waves.
+/// A Kustomization that waits is ready only with the units that it declares.
 fn implied_needs(finished: &[Finished], needs: &[Vec<usize>], children: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let of = |position: usize| declaration(&finished[position].unit);
     let mut implied = vec![Vec::new(); finished.len()];
     for (position, needed) in needs.iter().enumerate() {
         let others =
             needed.iter().filter(|&&holder| Some(&finished[holder].unit.id) != finished[position].unit.parent.as_ref());
         implied[position].extend(others.flat_map(|&holder| awaited(finished, holder, &children[holder])));
     }
-    for siblings in children {
+    implied
+}
+
+/// Each sync wave of Applications but the last of its unit: its id, its members, and those of the next.
+fn waves(finished: &[Finished], children: &[Vec<usize>]) -> Vec<(StepId, Vec<usize>, Vec<usize>)> {
+    let of = |position: usize| declaration(&finished[position].unit);
+    let mut found = Vec::new();
+    for (holder, siblings) in finished.iter().zip(children) {
         let mut waves = BTreeMap::<i64, Vec<usize>>::new();
         for &child in siblings.iter().filter(|&&child| of(child)["kind"] == "Application") {
             waves.entry(argocd::wave(of(child))).or_default().push(child);
         }
-        for (earlier, later) in waves.values().zip(waves.values().skip(1)) {
-            later.iter().for_each(|&child| implied[child].extend(earlier));
+        for ((number, earlier), later) in waves.iter().zip(waves.values().skip(1)) {
+            found.push((Target::Wave(&format!("{}/{number}", holder.unit.id)).into(), earlier.clone(), later.clone()));
         }
     }
-    implied
+    found
 }
 
 fn entry_of(unit: &Unit, index: usize) -> engine::Location {

@@ -1,23 +1,20 @@
 //! Renders an entry point round by round: all units whose inputs are known, then those that they declare.
 
-use crate::controllers::Index;
-use model::EntryKind;
-use model::Unit;
-use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use engine::{Finding, Location, Refusal};
 use model::json::Fields;
-use model::{KeepMarks, Object, UnitId, UnitKind};
+use model::{EntryKind, KeepMarks, Object, Unit, UnitId, UnitKind};
 use project::ApplierKind;
+use serde_json::Value;
 use sources::Failure;
 use system::log::in_step;
 use yaml::path;
 
 use super::synced::Synced;
 use super::{Entry, misspelt, order};
-use crate::controllers::{Context, Declared, FluxVersion, Generator, Kind, Switches, argocd, fields, flux};
+use crate::controllers::{Context, Declared, FluxVersion, Generator, Index, Kind, Switches, argocd, fields, flux};
 use crate::state::{Finished, InstalledApis, Renderer, UnitBuilder, in_parallel};
 use crate::{inputs, rule};
 
@@ -67,6 +64,8 @@ pub(crate) async fn walk(
 struct Walk<'a> {
     entry: &'a Entry,
     context: Context,
+    /// A digest of all that has gone into the context and the declarations, but for the controllers' settings.
+    learnt: String,
     pending: Vec<Declared>,
     finished: Vec<Finished>,
     positions: HashMap<UnitId, usize>,
@@ -88,7 +87,7 @@ enum Step {
 impl<'a> Walk<'a> {
     async fn run(
         context: Context,
-        entry: &'a Entry,
+        entry: &'a Arc<Entry>,
         knows_flux: bool,
         synced: Option<Synced>,
     ) -> Result<Self, Refusal> {
@@ -101,6 +100,7 @@ impl<'a> Walk<'a> {
         let mut walk = Self {
             entry,
             context,
+            learnt: synced.is_some().to_string(),
             pending: Vec::new(),
             finished: Vec::new(),
             positions: HashMap::new(),
@@ -135,7 +135,7 @@ impl<'a> Walk<'a> {
         let itself = entry.find_self_reference(&mut walk.context, top.unit.objects()).cloned();
         if let Some((object, content)) = itself.zip(top.unit.content.as_mut().ok()) {
             // They are that Kustomization's objects, with its patches and variables.
-            (content.objects, content.digest) = (Vec::new(), engine::digest(["handed over"]));
+            (content.objects, content.digest) = (Arc::default(), engine::digest(["handed over"]));
             let has_secrets = std::mem::take(&mut content.has_secrets);
             content.has_placeholders = false;
             top.findings.clear();
@@ -146,7 +146,9 @@ impl<'a> Walk<'a> {
             let context = Arc::new(walk.context.for_next_round());
             let round = walk.next_round();
             let depths: Vec<_> = round.iter().map(|declared| declared.depth).collect();
-            let steps = round.into_iter().map(|declared| in_step(&declared.id(), step(context.clone(), declared)));
+            let steps = round.into_iter().map(|declared| {
+                in_step(&declared.id(), step_once(entry.clone(), context.clone(), walk.learnt.clone(), declared))
+            });
             for (step, depth) in in_parallel(steps).await?.into_iter().zip(depths) {
                 match step {
                     Step::Unit(finished) => {
@@ -188,6 +190,8 @@ impl<'a> Walk<'a> {
     /// Notes the sources, values and Flux version among a unit's objects.
     fn learn(&mut self, Finished { unit, .. }: &Finished) {
         let renderer = self.context.renderer.clone();
+        let outcome = unit.content.as_ref().map_or_else(|reason| reason, |content| &content.digest);
+        self.learnt = engine::digest([&self.learnt, &*unit.id, outcome]);
         let Ok(content) = &unit.content else {
             self.context.is_incomplete |= unit.id.kind() != UnitKind::HelmRelease;
             return;
@@ -305,7 +309,23 @@ fn synced_source(top: &Unit, index: &Index) -> Option<String> {
     roots.all(|root| names_it(&root["spec"]["sourceRef"])).then(|| namespace.to_owned())
 }
 
-async fn step(context: Arc<Context>, declared: Declared) -> Result<Step, Refusal> {
+async fn step_once(
+    entry: Arc<Entry>,
+    context: Arc<Context>,
+    learnt: String,
+    declared: Declared,
+) -> Result<Step, Refusal> {
+    if let Some(finished) = entry.earlier.get(&context, &learnt, &declared) {
+        return Ok(Step::Unit(finished.into()));
+    }
+    let step = step(&context, &declared).await?;
+    if let Step::Unit(finished) = &step {
+        entry.earlier.keep(&context, &learnt, &declared, finished);
+    }
+    Ok(step)
+}
+
+async fn step(context: &Context, declared: &Declared) -> Result<Step, Refusal> {
     let fail = |failure| {
         UnitBuilder::new(&context.renderer).finish(declared.unit(argocd::applier(ApplierKind::Client)), Err(failure))
     };
@@ -314,12 +334,14 @@ async fn step(context: Arc<Context>, declared: Declared) -> Result<Step, Refusal
     }
     let finished = match declared.kind {
         _ if !declared.spec().is_object() => fail(Failure::invalid(format!("this {:?} has no `spec`", declared.kind))),
-        Kind::Kustomization => flux::render_kustomization(&context, &declared).await,
-        Kind::HelmRelease => flux::render_release(&context, &declared).await,
-        Kind::ResourceSet => flux::render_resource_set(&context, &declared).await,
-        Kind::Application => argocd::render_application(&context, &declared).await,
-        Kind::ApplicationSet => match argocd::generate(&context, &declared).await {
-            Ok((applications, findings)) => return Ok(Step::Generated(declared.into(), applications, findings)),
+        Kind::Kustomization => flux::render_kustomization(context, declared).await,
+        Kind::HelmRelease => flux::render_release(context, declared).await,
+        Kind::ResourceSet => flux::render_resource_set(context, declared).await,
+        Kind::Application => argocd::render_application(context, declared).await,
+        Kind::ApplicationSet => match argocd::generate(context, declared).await {
+            Ok((applications, findings)) => {
+                return Ok(Step::Generated(declared.clone().into(), applications, findings));
+            }
             Err(failure) => fail(failure),
         },
     };

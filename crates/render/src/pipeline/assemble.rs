@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use engine::Finding;
-use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId};
+use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId, Wave};
 use project::Network;
 use sources::paths::normalize;
 
@@ -124,6 +125,7 @@ pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: &[TargetCluster], net
             rendered.units.push(unit);
         }
     }
+    let mut waves = HashMap::new();
     for unit in &mut rendered.units {
         // A workload that needs an entry point or an add-on needs all that it leads to.
         if unit.parent.is_none() {
@@ -132,6 +134,11 @@ pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: &[TargetCluster], net
         }
         let beside = &taken[&unit.cluster];
         unit.needs.retain(|need| beside.contains(need));
+        if let Some(wave) = &mut unit.earlier_wave {
+            let members = || wave.members.iter().filter(|id| beside.contains(*id)).cloned().collect();
+            let here = || Arc::new(Wave { id: wave.id.clone(), members: members() });
+            *wave = waves.entry((unit.cluster.clone(), wave.id.clone())).or_insert_with(here).clone();
+        }
     }
     rendered
 }

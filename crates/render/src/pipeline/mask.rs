@@ -54,7 +54,7 @@ pub(crate) fn trace_secrets(rendered: &mut Rendered, with_secrets: &HashSet<Unit
 
 /// Hides the values of each Secret, keeping its keys, and in any object what comes from a secret.
 pub fn mask_secrets(content: &mut Content) {
-    for object in content.objects.iter_mut().map(|object| &mut object.value) {
+    for object in Arc::make_mut(&mut content.objects).iter_mut().map(|object| &mut object.value) {
         let secrets = content.provenance.as_ref().map(|provenance| provenance.secrets_in(object)).unwrap_or_default();
         mask_lines(object, |line, _| secrets.get(line).cloned());
         mask_known(object);

@@ -13,7 +13,7 @@ use programs::Programs;
 use project::Project;
 use sources::{LockMode, cache, remotes};
 
-use crate::state::{Finished, InstalledApis, Options, Renderer, in_parallel};
+use crate::state::{Finished, InstalledApis, Options, Renderer, Twins, in_parallel};
 pub use assemble::Rendered;
 use assemble::{TargetCluster, assemble, clusters, targets};
 use roots::{Root, roots};
@@ -23,19 +23,31 @@ use roots::{Root, roots};
 /// # Errors
 /// Only for what stops the whole run, such as a program that cannot be had.
 pub async fn render(project: &Project, programs: &Programs, options: &Options) -> Result<Rendered> {
-    let (mut rendered, with_secrets) = render_once(project, programs, options).await?;
+    render_beside(project, programs, options, &Rendered::default()).await
+}
+
+/// The same, for a revision that is held together with `other`. A release that is the same in both is held only once.
+pub async fn render_beside(
+    project: &Project,
+    programs: &Programs,
+    options: &Options,
+    other: &Rendered,
+) -> Result<Rendered> {
+    let renderer = Renderer { twins: Twins::of(&other.units), ..Renderer::new(project, programs, options)? };
+    let (mut rendered, with_secrets) = render_once(renderer).await?;
     if !with_secrets.is_empty() && !options.show_secrets {
         let mut options = Options { lock: LockMode::Read, ..options.clone() };
         options.live_objects.iter_mut().for_each(|objects| objects.retain(|object| object["kind"] != "Secret"));
-        let (public, _) = render_once(&project.without_secrets()?, programs, &options).await?;
+        let (public, _) = render_once(Renderer::new(&project.without_secrets()?, programs, &options)?).await?;
         mask::trace_secrets(&mut rendered, &with_secrets, &public);
     }
     Ok(rendered)
 }
 
 /// Also gives the ids of the units that secrets have gone into, whether or not they rendered.
-async fn render_once(project: &Project, programs: &Programs, options: &Options) -> Result<(Rendered, HashSet<UnitId>)> {
-    let renderer = Arc::new(Renderer::new(project, programs, options)?);
+async fn render_once(renderer: Renderer) -> Result<(Rendered, HashSet<UnitId>)> {
+    let renderer = Arc::new(renderer);
+    let Renderer { project, programs, options, .. } = &*renderer;
     let roots = roots(&renderer)?;
     let mut repositories = [project.spec.repository.urls(), &options.repositories].concat();
     if roots.iter().any(|root| matches!(root, Root::Entry(_))) {

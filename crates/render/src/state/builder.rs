@@ -39,7 +39,7 @@ pub(crate) struct UnitBuilder {
 }
 
 /// What a unit wants of its cluster, which is known only once the other units are rendered.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Asks {
     /// The groups that its charts look for among the cluster's APIs.
     pub api_groups: BTreeSet<String>,
@@ -52,6 +52,7 @@ pub(crate) struct Asks {
 }
 
 /// A unit that is rendered, or is known not to render, with what was found on the way.
+#[derive(Clone)]
 pub(crate) struct Finished {
     pub unit: Unit,
     pub findings: Vec<Finding>,
@@ -113,7 +114,7 @@ impl UnitBuilder {
         let mut findings = Vec::from_iter(self.warnings);
         unit.content = match objects.map_err(|failure| failure.at(unit.location.clone())) {
             Ok(objects) => Ok(Content {
-                objects,
+                objects: objects.into(),
                 release: self.release,
                 charts: self.charts,
                 digest: engine::digest(self.inputs.iter().chain([&unit.namespace, &format!("{:?}", unit.applier)])),
@@ -124,6 +125,7 @@ impl UnitBuilder {
             Err(Failure::Host(refusal)) => return Err(refusal),
             Err(Failure::Unit(finding)) => Err(findings.push_mut(*finding).message.clone()),
         };
+        self.renderer.twins.share(&mut unit);
         Ok(Finished { unit, findings, asks: self.asks })
     }
 }

@@ -12,7 +12,7 @@ use semver::Version;
 use serde_json::Value;
 use sources::{Fetcher, Packer, Tree};
 
-use super::Options;
+use super::{Options, Twins};
 use crate::charts::ChartLoader;
 
 pub(crate) struct Renderer {
@@ -24,6 +24,7 @@ pub(crate) struct Renderer {
     pub packer: Packer,
     pub charts: ChartLoader,
     pub decrypted: DecryptedValues,
+    pub twins: Twins,
     /// The ids of the units that secrets have gone into.
     pub with_secrets: Mutex<HashSet<UnitId>>,
 }
@@ -41,6 +42,7 @@ impl Renderer {
             fetcher,
             packer: Packer::default(),
             decrypted: DecryptedValues::default(),
+            twins: Twins::default(),
             with_secrets: Mutex::default(),
         })
     }

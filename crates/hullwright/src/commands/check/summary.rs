@@ -96,7 +96,8 @@ pub fn place(finding: &Finding) -> String {
 
 /// A unit's id, with its cluster where the repository has several.
 pub fn unit_name(report: &Report, id: &str, cluster: &str) -> String {
-    if report.units.iter().all(|unit| unit.cluster == cluster) { id.to_owned() } else { format!("{id} in {cluster}") }
+    let is_only = !report.has_several_clusters && report.units.first().is_none_or(|unit| unit.cluster == cluster);
+    if is_only { id.to_owned() } else { format!("{id} in {cluster}") }
 }
 
 /// Whether `finding` is about `unit`.

@@ -124,8 +124,11 @@ impl Config {
         };
         let inclusions: Vec<_> = self.inclusions.iter().filter(|rule| names(rule, "clusters", server)).collect();
         let exclusions: Vec<_> = self.exclusions.iter().filter(|rule| names(rule, "clusters", server)).collect();
+        if inclusions.is_empty() && exclusions.is_empty() {
+            return;
+        }
         let mut verdicts = BTreeMap::new();
-        content.objects.retain(|object| {
+        std::sync::Arc::make_mut(&mut content.objects).retain(|object| {
             let key = object.key();
             let covers = |rule: &&Value| names(rule, "kinds", &key.kind) && names(rule, "apiGroups", &key.group);
             let judge = || !exclusions.iter().any(covers) && (inclusions.is_empty() || inclusions.iter().any(covers));
