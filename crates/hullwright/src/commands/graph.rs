@@ -88,5 +88,5 @@ async fn first_install(context: &Context, project: &Project, entries: Vec<PathBu
         Step::new(name(&unit.id, unit), action, reason).needs(needs.map(|id| name(id, unit)))
     };
     let waves = units.iter().filter_map(|unit| Some((unit.earlier_wave.as_deref()?, move |id: &str| name(id, unit))));
-    Ok((Plan::new(units.iter().map(step).chain(Wave::steps(waves)).collect())?, findings))
+    Ok((Plan::new(Wave::steps(waves).into_iter().chain(units.iter().map(step)).collect())?, findings))
 }

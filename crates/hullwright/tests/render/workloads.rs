@@ -127,6 +127,26 @@ fn one_broken_unit_has_a_line_and_the_rest_render() {
 }
 
 #[test]
+fn a_patch_of_a_custom_kind_merges_lists_as_in_kustomize() {
+    let repo = Repo::with("site: {path: site}");
+    let object = |inner: &str, port: u16| {
+        format!(
+            "{{apiVersion: a.example/v1, kind: Holder, metadata: {{name: a}}, held: {{{inner} spec: {{ports: [{{port: {port}}}]}}}}}}"
+        )
+    };
+    repo.write(
+        "site/kustomization.yaml",
+        "{resources: [a.yaml], patches: [{path: b.yaml, target: {group: a.example}}]}",
+    );
+    for (inner, ports) in [("", 1), ("apiVersion: v1, kind: Service,", 2)] {
+        repo.write("site/a.yaml", object(inner, 80)).write("site/b.yaml", object("", 443));
+        let objects = repo.render(&[]).objects("site");
+        assert_eq!(objects, documents(&repo.tool(program(Program::Kustomize), &["build", "site"])));
+        assert_eq!(objects[0]["held"]["spec"]["ports"].as_array().unwrap().len(), ports);
+    }
+}
+
+#[test]
 fn a_large_schema_judges_each_release_as_it_does_the_first() {
     let schema = |more: Value| {
         let mut properties: Value = (0..2000).map(|at| (format!("idle{at}"), json!({"type": "string"}))).collect();

@@ -172,23 +172,25 @@ impl Planner<'_> {
         let restarts = self.machines().any(|machine| self.is_unknown(machine));
         // The provider decides which name servers the machines have.
         let unsettled = restarts || self.provider().action != Action::None;
-        let facts = self.desired.control_planes().find_map(|machine| self.member_facts(machine)).filter(|_| !unsettled);
-        let (action, reason) = match (self.seen.control_plane(), facts.zip(self.seen.cluster.as_ref())) {
-            (None, _) => (Action::Create, "cluster DNS"),
-            (_, None) => (Action::Deferred, "known once the cluster is up"),
-            (_, Some((facts, cluster))) => match &cluster.dns {
-                None => (Action::Create, "cluster DNS"),
-                Some(dns) if !dns.is_whole => (Action::Update, "one of its objects is gone"),
-                Some(dns) if dns.corefile != self.desired.drift.corefile(facts) => {
-                    (Action::Update, "its configuration changes")
-                }
-                Some(dns) if dns.version != self.version().to_string() => {
-                    (Action::Update, "it and kube-proxy follow Kubernetes' version")
-                }
-                Some(dns) if !dns.available => (Action::Update, "wait until it answers"),
-                Some(_) => (Action::None, UP_TO_DATE),
-            },
-        };
+        // It is written for whichever of them is asked.
+        let known =
+            self.desired.control_planes().filter_map(|machine| self.member_facts(machine)).filter(|_| !unsettled);
+        let corefiles: Vec<_> = known.map(|facts| self.desired.drift.corefile(facts)).collect();
+        let (action, reason) =
+            match (self.seen.control_plane(), self.seen.cluster.as_ref().filter(|_| !corefiles.is_empty())) {
+                (None, _) => (Action::Create, "cluster DNS"),
+                (_, None) => (Action::Deferred, "known once the cluster is up"),
+                (_, Some(cluster)) => match &cluster.dns {
+                    None => (Action::Create, "cluster DNS"),
+                    Some(dns) if !dns.is_whole => (Action::Update, "one of its objects is gone"),
+                    Some(dns) if !corefiles.contains(&dns.corefile) => (Action::Update, "its configuration changes"),
+                    Some(dns) if dns.version != self.version().to_string() => {
+                        (Action::Update, "it and kube-proxy follow Kubernetes' version")
+                    }
+                    Some(dns) if !dns.available => (Action::Update, "wait until it answers"),
+                    Some(_) => (Action::None, UP_TO_DATE),
+                },
+            };
         // With the built-in network it starts on whichever node is Ready first. Later it waits for restarts to end.
         let awaits_nodes = self.seen.control_plane().is_some() || self.desired.network_unit().is_some();
         Step::new(Target::Dns, action, reason).needs(awaits_nodes.then_some(Target::Nodes)).needs([Target::Cluster])

@@ -70,6 +70,8 @@ pub fn plan_units(units: &[Unit], observed: Option<&ObservedUnits>) -> Vec<Step>
         let operation = operation::decide(&step.id, units.get(position), observed);
         step.operation = operation.map(|operation| Operation::Units(vec![operation]));
     }
+    // A plan lists the first step that is ready, so these hold up none.
+    steps.sort_by_key(|step| !step.id.is_barrier());
     steps
 }
 

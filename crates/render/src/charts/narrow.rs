@@ -37,10 +37,10 @@ impl LargeSchemas {
         }
         for (_, bytes) in named(&["Chart.yaml", "requirements.yaml"]) {
             for metadata in parse(bytes)?.iter().map(yaml::Node::to_json) {
-                let mut dependencies = metadata["dependencies"].items().iter();
-                has_optional |= dependencies.any(|one| !one["condition"].is_null() || !one["tags"].is_null());
                 // A subchart's name or alias is a key, and so is each part of a path in `import-values`.
                 walk(&metadata, &mut |_, value| {
+                    // Go reads keys in any case.
+                    has_optional |= value.entries().any(|(key, _)| regex!("(?i)^(condition|tags)$").is_match(key));
                     own_keys.extend(
                         value.scalar().iter().flat_map(|text| text.split('.').chain([&**text])).map(str::to_owned),
                     );
@@ -160,7 +160,7 @@ mod tests {
         let count = |target, dependency| {
             LargeSchemas::of(&chart(&json!({"not": {"$ref": target}}), dependency)).map(|large| large.by_file.len())
         };
-        assert_eq!([count("#/$defs/a", ""), count("#/$defs/a", "condition: on.off")], [Some(2), Some(1)]);
+        assert_eq!([count("#/$defs/a", ""), count("#/$defs/a", "Condition: on.off")], [Some(2), Some(1)]);
         assert_eq!([count("#/properties/d", ""), count("#anchor", ""), count("other.json", "")], [None; 3]);
     }
 }

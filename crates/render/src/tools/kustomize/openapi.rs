@@ -5,18 +5,19 @@
 
 use std::path::Path;
 
-use model::json::Fields;
+use model::json::{Fields, walk};
 use regex::regex;
 use serde_json::Value;
 use sources::{Files, Outcome};
 
 use super::kustomization::{FILE_NAMES, is_kustomization};
+use super::references::is_key;
 use crate::documents::json;
 
-/// The keys of a kustomization file that neither merge objects nor bring a schema.
+/// The keys of a kustomization file that neither merge objects, nor move their parts, nor bring a schema.
 const WITHOUT_SCHEMA: &str = "apiVersion kind metadata resources components namespace namePrefix nameSuffix labels \
                               commonLabels commonAnnotations images replicas configMapGenerator secretGenerator \
-                              generatorOptions replacements configurations buildMetadata";
+                              generatorOptions buildMetadata";
 
 /// Gives the kustomization of `files` in `folder`, which lie in `root`, an empty schema if that changes nothing.
 pub(super) fn spare(files: &Files, root: &Path, folder: &Path, scratch: &Path) -> Outcome<()> {
@@ -32,36 +33,44 @@ pub(super) fn spare(files: &Files, root: &Path, folder: &Path, scratch: &Path) -
 }
 
 fn is_read_in_vain(files: &Files) -> bool {
-    let mut has_patches = false;
-    for (file, bytes) in files {
-        // A comment may name a definition of the schema.
-        if regex::bytes::regex!(r"\$ref|\$openapi").is_match(bytes) {
-            return false;
-        }
-        if is_kustomization(file) {
-            let Ok(Value::Object(settings)) = serde_json::from_slice(bytes) else { return false };
-            let is_free = |(key, value): (&String, &Value)| match key.as_str() {
-                "patches" => value.items().iter().all(has_custom_target),
-                key => WITHOUT_SCHEMA.split(' ').any(|free| free == key),
-            };
-            if !settings.iter().all(is_free) {
-                return false;
-            }
-            has_patches |= settings.get("patches").is_some_and(|patches| !patches.items().is_empty());
-        }
-    }
-    has_patches
+    let (settings, others): (Vec<_>, Vec<_>) = files.iter().partition(|(file, _)| is_kustomization(file));
+    let settings = settings.iter().map(|(_, bytes)| serde_json::from_slice::<Value>(bytes).ok());
+    let Some(settings) = settings.collect::<Option<Vec<_>>>() else { return false };
+    let is_free = |key: &String| key == "patches" || WITHOUT_SCHEMA.split(' ').any(|free| free == key);
+    let patches: Vec<_> = settings.iter().flat_map(|one| one["patches"].items()).collect();
+    let inline = patches.iter().flat_map(|patch| patch.entries()).filter(|(key, _)| is_key(key, "patch"));
+    let inline = inline.filter_map(|(_, text)| text.as_str()).map(str::as_bytes);
+    !patches.is_empty()
+        && settings.iter().flat_map(Fields::entries).all(|(key, _)| is_free(key))
+        && patches.iter().copied().all(has_custom_target)
+        && inline.chain(others.iter().map(|(_, bytes)| &bytes[..])).all(embeds_nothing)
 }
 
-/// Go reads keys in any case, so another spelling may be the one that counts. A group is a regular expression.
+/// Go reads keys in any case, so another spelling may be the one that counts.
 fn has_custom_target(patch: &Value) -> bool {
-    let has_once =
-        |holder: &Value, key| holder.entries().filter(|(own, _)| super::references::is_key(own, key)).count() == 1;
-    let group = patch.text_at("/target/group");
-    has_once(patch, "target")
-        && has_once(&patch["target"], "group")
-        && regex!(r"^[a-z0-9-]+(\.[a-z0-9-]+)+$").is_match(group)
-        && !group.ends_with("k8s.io")
+    let has_once = |holder: &Value, key| holder.entries().filter(|(own, _)| is_key(own, key)).count() == 1;
+    has_once(patch, "target") && has_once(&patch["target"], "group") && is_custom(patch.text_at("/target/group"))
+}
+
+/// In a target, a group is a regular expression.
+fn is_custom(group: &str) -> bool {
+    regex!(r"^[a-z0-9-]+(\.[a-z0-9-]+)+$").is_match(group) && !group.ends_with("k8s.io")
+}
+
+/// Kustomize also merges by the schema a built-in object within another, and a field whose comment names a definition.
+fn embeds_nothing(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let Ok(documents) = yaml::parse_all(&text) else { return false };
+    let mut is_plain = !text.contains("$ref") && !text.contains("$openapi");
+    for document in documents {
+        walk(&document.to_json(), &mut |path, value| {
+            let version = value["apiVersion"].as_str().filter(|_| !path.is_empty());
+            is_plain &= version.is_none_or(|version| version.split_once('/').is_some_and(|(group, _)| is_custom(group)))
+                // A JSON patch that makes one.
+                && !value.as_str().is_some_and(|pointer| pointer.ends_with("/apiVersion"));
+        });
+    }
+    is_plain
 }
 
 #[cfg(test)]
@@ -83,6 +92,11 @@ mod tests {
         };
         assert!(in_vain(json!({"namespace": "a"}), "a: 1"));
         assert!(!in_vain(json!({}), r##"a: [] # {"$ref": "#/definitions/io.k8s.api.core.v1.PodSpec"}"##));
+        assert!(in_vain(json!({}), "{apiVersion: v1, spec: {source: {apiVersion: a.example/v1}}}"));
+        assert!(!in_vain(json!({}), "{apiVersion: a.example/v1, spec: {object: {apiVersion: apps/v1}}}"));
+        for patch in ["spec: {object: {apiVersion: v1}}", "[{op: add, path: /spec/apiVersion, value: v1}]"] {
+            assert!(!in_vain(json!({"patches": [{"target": {"group": "a.example"}, "patch": patch}]}), ""), "{patch}");
+        }
         for target in [
             json!(null),
             json!({"kind": "Deployment"}),
@@ -93,7 +107,7 @@ mod tests {
         ] {
             assert!(!in_vain(json!({"patches": [{"target": target}]}), ""), "{target}");
         }
-        for key in ["Patches", "patchesStrategicMerge", "transformers", "openapi"] {
+        for key in ["Patches", "patchesStrategicMerge", "transformers", "openapi", "replacements"] {
             assert!(!in_vain(json!({key: []}), ""), "{key}");
         }
     }
