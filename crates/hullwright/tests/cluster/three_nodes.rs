@@ -47,6 +47,10 @@ fn comes_up_and_serves(lab: &Lab) {
         1,
         "join tokens are revoked"
     );
+    let after_a_slice = "slice=kubepods-burstable-trial.slice; systemctl start $slice; systemctl stop $slice
+        cd /sys/fs/cgroup/devices 2>/dev/null || exit 0
+        test -d kubepods.slice/kubepods-burstable.slice || echo 'systemd may remove it while the kubelet needs it'";
+    assert_eq!(lab.on(MACHINES[1], after_a_slice), "");
 
     let status = lab.hullwright(&["status", "--format", "json"]).exits(0).json();
     let address = status["machines"][1]["address"].as_str().unwrap();

@@ -51,6 +51,13 @@ for setting in vm/overcommit_memory=1 kernel/panic=10 kernel/panic_on_oops=1; do
     echo "${setting#*=}" >"$file"
     mount --bind "$file" "/proc/sys/${setting%=*}"
 done
+# With cgroup v1, systemd removes the empty folders of `devices` whenever it adds a slice, even while the kubelet makes
+# a pod's below them. The kubelet then waits 10 to 15 s (kubernetes/kubernetes#103542). A mount point cannot be removed.
+for class in burstable besteffort; do
+    [ -e /sys/fs/cgroup/devices/devices.list ] || break
+    pin=/sys/fs/cgroup/devices/kubepods.slice/kubepods-$class.slice/hullwright
+    { mkdir -p $pin && mount -t tmpfs -o ro tmpfs $pin; } || true
+done
 mount --make-rshared /
 EOF
 chmod 755 usr/local/sbin/hullwright-shield-host
