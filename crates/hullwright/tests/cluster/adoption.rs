@@ -176,7 +176,7 @@ fn long_a_cluster_of_plain_kubeadm_commands_is_adopted_upgraded_and_scaled() {
 fn long_a_cluster_with_kubesprays_layout_is_adopted_scaled_upgraded_and_restored() {
     let lab = &Lab::new();
     let site = Site::new(lab, &["host1", "host3"]);
-    site.on("host1", "control_plane_as_kubesprays; kubectl create configmap kept");
+    site.on("host1", "control_plane_as_kubesprays; kubectl create secret generic kept");
     site.adopt(&["host1"]).says("nothing of the adopted ones' /etc/kubernetes/kubelet-config.yaml");
     site.run(&["plan"]).exits(0).says("No changes");
 
@@ -201,8 +201,8 @@ fn long_a_cluster_with_kubesprays_layout_is_adopted_scaled_upgraded_and_restored
     project["kubernetes"]["kubeadm"]["etcd"] = serde_json::json!({"local": {"imageTag": "3.5.16-0"}});
     lab.write("lab/hullwright.yaml", project.to_string());
     site.run(&["restore", "lab.backup", "--yes"]).exits(0);
-    let restored = "kubectl get configmap kept -o name; kubectl get nodes -o jsonpath={..capacity.pods}";
-    assert_eq!(site.on("host3", restored), "configmap/kept\n77");
+    let restored = "kubectl get secret kept -o name; kubectl get nodes -o jsonpath={..capacity.pods}";
+    assert_eq!(site.on("host3", restored), "secret/kept\n77");
     site.run(&["destroy", "--yes"]).exits(0);
 }
 

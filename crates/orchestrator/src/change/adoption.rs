@@ -153,17 +153,9 @@ impl Environment {
         Ok(differences.into_iter().map(refuse).collect())
     }
 
-    /// What the user would otherwise learn from a restore, or from a new node.
+    /// What the user would otherwise learn from a new node.
     fn caveats(&self, visits: &[Visit<'_>]) -> Vec<Finding> {
-        let (overrides, settings) = (Overrides::of(&self.project), ClusterSettings::of(&self.project));
-        // As `pack_named_files` chooses.
-        let is_packed = |file: &str| {
-            file.strip_prefix("/etc/")
-                .is_some_and(|rest| !["ssl/", "pki/", "ca-certificates/"].iter().any(|it| rest.starts_with(it)))
-        };
-        let key = overrides.own_encryption().filter(|file| !file.is_empty() && !is_packed(file)).map(|file| {
-            (format!("no backup holds {file}, without which its Secrets cannot be read"), "keep a copy of that file")
-        });
+        let settings = ClusterSettings::of(&self.project);
         let kubelet = visits.iter().find_map(|visit| visit.survey.own_kubelet_config()).map(|file| {
             let message =
                 format!("new nodes get the ConfigMap kubelet-config, and nothing of the adopted ones' {file}");
@@ -182,7 +174,7 @@ impl Environment {
             (message, "their pods keep running for the minutes of a reboot")
         });
         let place = self.project.locate(&path!["kubernetes"]);
-        let all = [key, kubelet, ahead, lone].into_iter().flatten();
+        let all = [kubelet, ahead, lone].into_iter().flatten();
         all.map(|(message, hint)| Finding::warning(RULE, message).hint(hint).at(place.clone())).collect()
     }
 

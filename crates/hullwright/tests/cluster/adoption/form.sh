@@ -160,6 +160,15 @@ configure_scheduler() {
     own_scheduler="scheduler: {extraArgs: [{name: config, value: $file}], extraVolumes: [{name: own, hostPath: $file, mountPath: $file}]}"
 }
 
+# Outside /etc, and under another name in the container.
+encrypt_secrets() {
+    mkdir -p /opt/keys
+    printf '%s\n' 'apiVersion: apiserver.config.k8s.io/v1' 'kind: EncryptionConfiguration' \
+        "resources: [{resources: [secrets], providers: [{secretbox: {keys: [{name: a, secret: $(openssl rand -base64 32)}]}}]}]" >/opt/keys/own.yaml
+    own_encryption='extraArgs: [{name: encryption-provider-config, value: /keys/own.yaml}], '
+    own_encryption+='extraVolumes: [{name: keys, hostPath: /opt/keys, mountPath: /keys}]'
+}
+
 control_plane_with_endpoint() {
     with_packages
     echo "$address api.example.com" >>/etc/hosts
@@ -203,8 +212,9 @@ control_plane_as_kubesprays() {
         Restart=always RestartSec=1 '[Install]' WantedBy=multi-user.target >/etc/systemd/system/kubelet.service
     systemctl enable --quiet kubelet
     configure_scheduler
+    encrypt_secrets
     init_cluster host1 "$external_etcd" "$own_scheduler" 'dns: {disabled: true}' "controlPlaneEndpoint: $address:6443" \
-        'certificatesDir: /etc/kubernetes/ssl' 'clusterName: cluster.local' 'apiServer: {certSANs: [127.0.0.1, localhost]}'
+        'certificatesDir: /etc/kubernetes/ssl' 'clusterName: cluster.local' "apiServer: {certSANs: [127.0.0.1, localhost], $own_encryption}"
     kubectl -n kube-system get configmap kube-proxy -o yaml | sed 's|server: .*|server: https://127.0.0.1:6443|' | kubectl replace -f -
 }
 

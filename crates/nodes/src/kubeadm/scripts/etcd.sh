@@ -69,13 +69,33 @@ discard_snapshots_on_exit() { trap 'rm -rf "${snapshots:?}"/*' EXIT; }
 
 named_files=/etc/kubernetes/pki/named-files.tar
 
-# Nobody has told us where an adopted control plane's own files come from: those below /etc that its manifests name.
+api_pod() { kubectl patch --local --filename /etc/kubernetes/manifests/kube-apiserver.yaml --type merge --patch {} -o "jsonpath=$1"; }
+
+# The file on the host that the API server reads as its EncryptionConfiguration, if any.
+print_encryption_file() {
+    local file mount name part
+    file=$(api_flag encryption-provider-config)
+    [ -n "$file" ] || return 0
+    # The innermost mount comes first.
+    while IFS='|' read -r name mount part; do
+        [[ $file/ == "${mount%/}"/* ]] || continue
+        echo "$(api_pod "{.spec.volumes[?(@.name==\"$name\")].hostPath.path}")${part:+/$part}${file#"${mount%/}"}"
+        return
+    done < <(api_pod '{range .spec.containers[0].volumeMounts[*]}{.name}|{.mountPath}|{.subPath}{"\n"}{end}' | sort -r -t '|' -k 2,2)
+    echo "$file"
+}
+
+# Nobody has told us where an adopted control plane's own files come from: those below /etc that its manifests name,
+# and wherever it lies, the one without which its Secrets cannot be read.
 pack_named_files() {
-    local paths kubeadms='^/etc/(ssl|pki|ca-certificates)(/|$)|^/etc/kubernetes(/pki|/ssl)?/?$|/(controller-manager|scheduler)\.conf$'
+    local paths key kubeadms='^/etc/(ssl|pki|ca-certificates)(/|$)|^/etc/kubernetes(/pki|/ssl)?/?$|/(controller-manager|scheduler)\.conf$'
     kubeadms+='|/(ca|sa|apiserver(-(etcd|kubelet)-client)?|front-proxy-(ca|client))\.(crt|key|pub)$'
     grep -qs '"adopted":' /etc/hullwright/node.json || return 0
     mapfile -t paths < <(sed -nE 's#^ *(- --[a-z-]+=|path: )(/etc/[^ ,]+)$#\2#p' \
         /etc/kubernetes/manifests/kube-{apiserver,controller-manager,scheduler}.yaml | grep -vE "$kubeadms")
+    key=$(print_encryption_file)
+    [ -z "$key" ] || [ -f "$key" ] || fail "cannot find the API server's EncryptionConfiguration: $key is no file"
+    [ -z "$key" ] || paths+=("$key")
     { [ ${#paths[@]} = 0 ] || find -L "${paths[@]}" -type f -size -1025k -print0 2>/dev/null || true; } | sort -zu |
         stage $named_files 600 tar --create --absolute-names --dereference --null --files-from -
     mv $named_files.new $named_files
