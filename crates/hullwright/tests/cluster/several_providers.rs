@@ -36,8 +36,8 @@ fn long_a_cluster_of_local_and_ssh_pools_serves_across_both() {
     lab.hullwright(&["plan"]).exits(2).says("through a router").says("hullwright.yaml:10");
     inside("host1", "sh -c 'ip address delete 10.77.6.200/32 dev eth0; ip address add 10.77.6.200/24 dev eth0'");
 
-    // CoreDNS forwards as the control plane can, and does not start on a node without a name server.
-    rack.on("host1", "rm -f /etc/resolv.conf; echo nameserver 10.77.6.1 >/etc/resolv.conf");
+    // The reboot below moves CoreDNS to this node, which unlike the control plane has no name server.
+    rack.on("host1", "rm -f /etc/resolv.conf; touch /etc/resolv.conf");
     let before = lab.shell("ip -o link | cut -d: -f2");
     lab.hullwright(&["apply", "--yes"]).exits(0).says("claim it as a worker").says("workload/web: done");
     assert_eq!(lab.nodes(), "control-1=True metal=True");

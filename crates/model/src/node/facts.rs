@@ -67,8 +67,8 @@ pub struct Facts {
     pub version: Option<Version>,
     /// When the first of a control plane's certificates expires.
     pub certificates_expire: Option<Timestamp>,
-    /// Whether it has a name server that pods can reach.
-    pub has_resolver: bool,
+    /// Its name servers that pods can reach.
+    pub resolvers: Vec<String>,
     /// All further facts, such as `architecture`, with every value that each was given.
     pub others: BTreeMap<String, Vec<String>>,
     /// Whether it is a container.

@@ -57,8 +57,14 @@ impl Drift for Kubeadm {
     }
 
     fn corefile(&self, facts: &Facts) -> String {
-        // CoreDNS does not start if it is told to forward and finds no server to forward to.
-        let forward = if facts.has_resolver { "    forward . /etc/resolv.conf\n    loop\n" } else { "" };
+        // CoreDNS does not start if it finds no server to forward to, and the node that it runs on may have none.
+        let forward = match facts.resolvers.iter().find_map(|server| server.parse::<std::net::Ipv4Addr>().ok()) {
+            Some(last) => {
+                format!("    forward . /etc/resolv.conf {last} {{\n        policy sequential\n    }}\n    loop\n")
+            }
+            None if facts.resolvers.is_empty() => String::new(),
+            None => "    forward . /etc/resolv.conf\n    loop\n".to_owned(),
+        };
         format!(
             ".:53 {{
     errors

@@ -64,7 +64,7 @@ fn take(facts: &mut Facts, name: &str, value: &str) -> Result<()> {
         ("cores", _) => facts.cores = value.parse()?,
         ("memory-kib", _) => facts.memory = value.parse::<u64>()?.saturating_mul(1024),
         ("container", _) => facts.is_container = true,
-        ("resolver", _) => facts.has_resolver = true,
+        ("resolver", _) => facts.resolvers.push(value.to_owned()),
         ("first-boot", "running" | "") => facts.first_boot = FirstBoot::Running,
         ("first-boot", _) => facts.first_boot = first_boot(&serde_json::from_str(value)?),
         ("artifacts", _) => facts.artifacts = Some(value.to_owned()),

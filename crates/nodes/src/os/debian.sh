@@ -18,9 +18,11 @@ os_facts() {
         if grep -qs Y /sys/module/apparmor/parameters/enabled; then needs apparmor_parser apparmor; fi
     fi
     # With systemd-resolved, kubeadm gives pods the name servers behind it.
-    local file
+    local file word server
     for file in /etc/resolv.conf /run/systemd/resolve/resolv.conf; do
-        if grep -Es '^nameserver' $file | grep -Eqv '[[:space:]](127\.|::1)'; then fact resolver yes; fi
+        while read -r word server _ || [ -n "$word" ]; do
+            [[ $word != nameserver || $server =~ ^(127\.|::1|$) ]] || fact resolver "$server"
+        done < <(cat $file 2>/dev/null)
     done
 }
 
