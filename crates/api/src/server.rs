@@ -156,7 +156,7 @@ fn api_server_command(program: &Path, port: u16, services: &str, is_small: bool)
     command
         .env_clear()
         // Start fast by collecting garbage late, but within a limit. An empty server holds on to 100 MB.
-        .envs([("GOGC", "400"), ("GOMEMLIMIT", if is_small { "270MiB" } else { "600MiB" })])
+        .envs([("GOGC", "400"), ("GOMEMLIMIT", if is_small { "250MiB" } else { "600MiB" })])
         .args([format!("--etcd-servers={ETCD}"), format!("--secure-port={port}")])
         .arg(format!("--service-cluster-ip-range={services}"))
         .args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"])

@@ -89,7 +89,7 @@ pub async fn check(
         session.anticipate(&edited, &settings, programs);
         Ok(settings)
     };
-    let (settings, head) = tokio::try_join!(anticipate, render::render(project, programs, &options))?;
+    let (settings, (head, twins)) = tokio::try_join!(anticipate, render::render_first(project, programs, &options))?;
     if head.units.is_empty() && head.findings.is_empty() && !has_file(project) {
         let message =
             format!("{} has no {}, and no Flux or Argo CD entry point", project.root.display(), project::FILE_NAME);
@@ -102,9 +102,12 @@ pub async fn check(
         Some(old_project) => {
             let kubernetes_version = earlier.clone().or(options.kubernetes_version.clone());
             let options = render::Options { kubernetes_version, ..options.clone() };
-            Some(session.render_base((project, &head), old_project, programs, options).await?)
+            Some(session.render_base((project, &head, twins), old_project, programs, options).await?)
         }
-        None => None,
+        None => {
+            drop(twins);
+            None
+        }
     };
     let lookups = &Lookups::new(programs);
     let search =

@@ -9,7 +9,7 @@ use engine::{Progress, Refusal};
 use model::{Unit, UnitId};
 use programs::Programs;
 use project::Project;
-use render::Rendered;
+use render::{Rendered, Twins};
 use semver::Version;
 use serde_json::Value;
 
@@ -56,6 +56,14 @@ struct Differing {
     charts: BTreeSet<String>,
 }
 
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Nothing need wait while a hundred megabytes of objects are freed.
+        let rendered = (self.last.take(), self.base.take().map(|kept| kept.rendered));
+        std::thread::spawn(move || drop(rendered));
+    }
+}
+
 impl Session {
     /// Begins to install the base for another change like the last, or at least to start a server.
     pub fn prepare(&mut self, programs: &Programs, progress: &Progress) {
@@ -99,7 +107,7 @@ impl Session {
     /// The units of `old`, which is the project in the base's files.
     pub(crate) async fn render_base(
         &mut self,
-        (today, head): (&Project, &Rendered),
+        (today, head, twins): (&Project, &Rendered, Twins),
         old: &Project,
         programs: &Programs,
         options: render::Options,
@@ -115,7 +123,7 @@ impl Session {
             return Ok(kept.rendered.clone());
         }
         self.base = None;
-        let rendered = Arc::new(render_base(old, programs, options, head).await?);
+        let rendered = Arc::new(render_base(old, programs, options, twins).await?);
         let differing = differing(&rendered, head);
         // What has failed may work next time, and a unit without a base is rehearsed only as a first install.
         let has_failed = |unit: &Unit| unit.content.is_err() && differing.units.contains(&unit.id);
@@ -141,14 +149,14 @@ async fn render_base(
     project: &Project,
     programs: &Programs,
     mut options: render::Options,
-    head: &Rendered,
+    twins: Twins,
 ) -> Result<Rendered> {
     let named = !options.entries.is_empty();
     options.entries.retain(|entry| project.root.join(entry).exists());
     if named && options.entries.is_empty() {
         return Ok(Rendered::default());
     }
-    match render::render_beside(project, programs, &options, head).await {
+    match render::render_second(project, programs, &options, twins).await {
         Err(error)
             if Refusal::within(&error)
                 .is_some_and(|refusal| refusal.findings.iter().all(|finding| finding.rule != "missing-program")) =>

@@ -24,6 +24,31 @@ pub fn flux() -> Lab {
 }
 
 #[test]
+fn a_release_differs_from_the_bases_by_whatever_goes_into_it() {
+    let lab = flux();
+    let patched = "  postRenderers: [{kustomize: {patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: /data/b, value: OLD}'}]}}]";
+    let sources = [
+        ("charted", ""),
+        ("labelled", "  commonMetadata: {labels: {a: OLD}}"),
+        ("patched", patched),
+        ("referred", "  valuesFrom: [{kind: ConfigMap, name: values}]"),
+        ("same", ""),
+    ];
+    for (name, rest) in sources {
+        lab.chart(name, &config_map(name, "data: {a: '{{ .Values.a }}', own: OLD}"));
+        lab.before(&format!("apps/{name}.yaml"), &release(name, rest));
+        lab.after(&format!("apps/{name}.yaml"), &release(name, &rest.replace("OLD", "NEW")));
+    }
+    lab.both("apps/values.yaml", &config_map("values", "data: {values.yaml: 'a: OLD'}"));
+    lab.change("apps/values.yaml", "OLD", "NEW").change("charted/templates/all.yaml", "OLD", "NEW");
+    let report = lab.check(0);
+    let of_releases = report.list("diff").iter().filter(|diff| text(&diff["unit"]).starts_with("HelmRelease/"));
+    let mut changed: Vec<_> = of_releases.map(|diff| text(&diff["object"])).collect();
+    changed.sort_unstable();
+    assert_eq!(changed, ["charted", "labelled", "patched", "referred"].map(|name| format!("ConfigMap/{name}")));
+}
+
+#[test]
 fn release_settings_that_uninstall_or_wedge_are_named() {
     let lab = flux();
     let class = object("storage.k8s.io/v1", "StorageClass", "disk", "provisioner: lab.example/disk");

@@ -13,7 +13,7 @@ use programs::Programs;
 use project::Project;
 use sources::{LockMode, cache, remotes};
 
-use crate::state::{Finished, InstalledApis, Options, Renderer, Twins, in_parallel};
+use crate::state::{Finished, InstalledApis, Options, Pairing, Renderer, Twins, in_parallel};
 pub use assemble::Rendered;
 use assemble::{TargetCluster, assemble, clusters, targets};
 use roots::{Root, roots};
@@ -23,37 +23,50 @@ use roots::{Root, roots};
 /// # Errors
 /// Only for what stops the whole run, such as a program that cannot be had.
 pub async fn render(project: &Project, programs: &Programs, options: &Options) -> Result<Rendered> {
-    render_beside(project, programs, options, &Rendered::default()).await
+    Ok(render_paired(project, programs, options, Pairing::Alone).await?.0)
 }
 
-/// The same, for a revision that is held together with `other`. A release that is the same in both is held only once.
-pub async fn render_beside(
+/// The same, for the first of two revisions.
+pub async fn render_first(project: &Project, programs: &Programs, options: &Options) -> Result<(Rendered, Twins)> {
+    render_paired(project, programs, options, Pairing::First(Default::default())).await
+}
+
+/// The same, for the second. A HelmRelease that is the same in both is read and held only once.
+pub async fn render_second(
     project: &Project,
     programs: &Programs,
     options: &Options,
-    other: &Rendered,
+    twins: Twins,
 ) -> Result<Rendered> {
-    let renderer = Renderer { twins: Twins::of(&other.units), ..Renderer::new(project, programs, options)? };
-    let (mut rendered, with_secrets) = render_once(renderer).await?;
+    Ok(render_paired(project, programs, options, Pairing::Second(twins)).await?.0)
+}
+
+async fn render_paired(
+    project: &Project,
+    programs: &Programs,
+    options: &Options,
+    pairing: Pairing,
+) -> Result<(Rendered, Twins)> {
+    let renderer = Arc::new(Renderer { pairing, ..Renderer::new(project, programs, options)? });
+    let (mut rendered, with_secrets) = render_once(&renderer).await?;
     if !with_secrets.is_empty() && !options.show_secrets {
         let mut options = Options { lock: LockMode::Read, ..options.clone() };
         options.live_objects.iter_mut().for_each(|objects| objects.retain(|object| object["kind"] != "Secret"));
-        let (public, _) = render_once(Renderer::new(&project.without_secrets()?, programs, &options)?).await?;
+        let (public, _) = render_once(&Renderer::new(&project.without_secrets()?, programs, &options)?.into()).await?;
         mask::trace_secrets(&mut rendered, &with_secrets, &public);
     }
-    Ok(rendered)
+    Ok((rendered, renderer.pairing.take()))
 }
 
 /// Also gives the ids of the units that secrets have gone into, whether or not they rendered.
-async fn render_once(renderer: Renderer) -> Result<(Rendered, HashSet<UnitId>)> {
-    let renderer = Arc::new(renderer);
-    let Renderer { project, programs, options, .. } = &*renderer;
-    let roots = roots(&renderer)?;
+async fn render_once(renderer: &Arc<Renderer>) -> Result<(Rendered, HashSet<UnitId>)> {
+    let Renderer { project, programs, options, .. } = &**renderer;
+    let roots = roots(renderer)?;
     let mut repositories = [project.spec.repository.urls(), &options.repositories].concat();
     if roots.iter().any(|root| matches!(root, Root::Entry(_))) {
         repositories.extend(remotes(project).await);
     }
-    let (targets, repositories) = (targets(&renderer, &roots), Arc::new(repositories));
+    let (targets, repositories) = (targets(renderer, &roots), Arc::new(repositories));
     let render = |root: &Root, apis| root.clone().render(renderer.clone(), repositories.clone(), apis);
     let mut first = if options.live_objects.is_none() && options.api_versions.is_empty() {
         InstalledApis::survey()

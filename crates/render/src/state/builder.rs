@@ -32,6 +32,10 @@ pub(crate) struct UnitBuilder {
     pub asks: Asks,
     /// For the manifests and values files that it reads.
     pub reading: Budget,
+    /// Set if it can have a twin: all that decides its content, but for its inputs up to its chart's render.
+    pub twin_key: Option<String>,
+    /// The content that it will have, whatever else is gathered.
+    pub twin: Option<Content>,
     content: Budget,
     objects: usize,
     warnings: IndexSet<Finding>,
@@ -72,6 +76,8 @@ impl UnitBuilder {
             asks: Asks::default(),
             reading: Budget::new("what this unit reads", MAX_TOTAL_BYTES),
             content: Budget::new("what this unit renders", MAX_CONTENT_BYTES),
+            twin_key: None,
+            twin: None,
             objects: 0,
             warnings: IndexSet::new(),
             inputs: Vec::new(),
@@ -86,6 +92,15 @@ impl UnitBuilder {
     /// Counts `input` towards the unit's digest.
     pub fn depends_on(&mut self, input: impl Into<String>) {
         self.inputs.push(input.into());
+    }
+
+    /// Whether the other revision has rendered just this, now that the chart's output is among the inputs.
+    pub fn find_twin(&mut self) -> bool {
+        let key = self.twin_key.take().filter(|_| self.may_cache());
+        self.twin_key =
+            key.map(|key| engine::digest(self.inputs.iter().chain([&key, &self.has_placeholders.to_string()])));
+        self.twin = self.twin_key.as_ref().and_then(|key| self.renderer.pairing.find(key));
+        self.twin.is_some()
     }
 
     /// Counts one more of the unit's objects towards its limits.
@@ -125,7 +140,12 @@ impl UnitBuilder {
             Err(Failure::Host(refusal)) => return Err(refusal),
             Err(Failure::Unit(finding)) => Err(findings.push_mut(*finding).message.clone()),
         };
-        self.renderer.twins.share(&mut unit);
+        if let (Some(key), Ok(content)) = (self.twin_key, &mut unit.content) {
+            match self.twin {
+                Some(twin) => *content = twin,
+                None => self.renderer.pairing.keep(key, content),
+            }
+        }
         Ok(Finished { unit, findings, asks: self.asks })
     }
 }

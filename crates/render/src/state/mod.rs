@@ -10,4 +10,5 @@ pub(crate) use apis::InstalledApis;
 pub(crate) use builder::{Finished, UnitBuilder};
 pub use options::Options;
 pub(crate) use renderer::{Renderer, in_parallel};
-pub(crate) use twins::Twins;
+pub(crate) use twins::Pairing;
+pub use twins::Twins;

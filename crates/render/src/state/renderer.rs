@@ -12,7 +12,7 @@ use semver::Version;
 use serde_json::Value;
 use sources::{Fetcher, Packer, Tree};
 
-use super::{Options, Twins};
+use super::{Options, Pairing};
 use crate::charts::ChartLoader;
 
 pub(crate) struct Renderer {
@@ -24,7 +24,7 @@ pub(crate) struct Renderer {
     pub packer: Packer,
     pub charts: ChartLoader,
     pub decrypted: DecryptedValues,
-    pub twins: Twins,
+    pub pairing: Pairing,
     /// The ids of the units that secrets have gone into.
     pub with_secrets: Mutex<HashSet<UnitId>>,
 }
@@ -42,7 +42,7 @@ impl Renderer {
             fetcher,
             packer: Packer::default(),
             decrypted: DecryptedValues::default(),
-            twins: Twins::default(),
+            pairing: Pairing::Alone,
             with_secrets: Mutex::default(),
         })
     }

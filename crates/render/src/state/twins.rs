@@ -1,34 +1,35 @@
-//! Releases that two revisions have in common. With their CRDs, they are most of a revision's memory.
+//! HelmReleases that two revisions have in common. With their CRDs, they are most of a revision's memory and time.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 
-use model::{Object, Unit, UnitId};
+use model::Content;
 
-/// The objects of another revision's releases, by their ids and digests.
+/// What one revision's HelmReleases have rendered to, by a digest of all that decides it.
 #[derive(Default)]
-pub(crate) struct Twins(HashMap<(UnitId, String), Arc<Vec<Object>>>);
+pub struct Twins(HashMap<String, Content>);
 
-impl Twins {
-    pub fn of(units: &[Unit]) -> Self {
-        let release = |unit: &Unit| {
-            let content = unit.content.as_ref().ok().filter(|content| content.release.is_some())?;
-            Some(((unit.id.clone(), content.digest.clone()), content.objects.clone()))
-        };
-        Self(units.iter().filter_map(release).collect())
+/// A revision's part in that. The first takes none, as a twin's objects are placed at another's lines.
+pub(crate) enum Pairing {
+    Alone,
+    First(Mutex<Twins>),
+    Second(Twins),
+}
+
+impl Pairing {
+    pub fn find(&self, key: &str) -> Option<Content> {
+        let Self::Second(twins) = self else { return None };
+        twins.0.get(key).cloned()
     }
 
-    /// Gives `unit` the objects of its twin, if those are equal. They are then placed in the other revision's files.
-    pub fn share(&self, unit: &mut Unit) {
-        let Ok(content) = &mut unit.content else { return };
-        let is_equal = |(own, other): (&Object, &Object)| {
-            (&own.value, own.hook, own.from_crds_folder) == (&other.value, other.hook, other.from_crds_folder)
-        };
-        if let Some(twin) = self.0.get(&(unit.id.clone(), content.digest.clone()))
-            && twin.len() == content.objects.len()
-            && content.objects.iter().zip(twin.iter()).all(is_equal)
-        {
-            content.objects = twin.clone();
+    pub fn keep(&self, key: String, content: &Content) {
+        if let Self::First(twins) = self {
+            twins.lock().unwrap_or_else(PoisonError::into_inner).0.insert(key, content.clone());
         }
+    }
+
+    pub fn take(&self) -> Twins {
+        let Self::First(twins) = self else { return Twins::default() };
+        std::mem::take(&mut twins.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -76,7 +76,12 @@ async fn objects(
     let skips_schema = [install, upgrade].map(|action| action["disableSchemaValidation"].is_true());
     let schema_refusal = if skips_schema[0] == skips_schema[1] { None } else { template.schema_refusal(builder).await };
     template.skip_schema = skips_schema.contains(&true);
+    let how = (declared.id(), spec.place.here().file, context.flux, &context.switches, &schema_refusal);
+    builder.twin_key = Some(format!("{how:?} {}", declared.object.value));
     let mut objects = template.render_release(builder).await?;
+    if builder.twin.is_some() {
+        return Ok(objects);
+    }
     let skips_hooks = install["disableHooks"].is_true() && upgrade["disableHooks"].is_true();
     objects.retain(|object| {
         !(object.hook && skips_hooks)

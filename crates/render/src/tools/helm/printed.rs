@@ -1,18 +1,25 @@
 //! Reading a document that helm has printed.
 //!
-//! One check meets the same megabytes of CRDs up to four times, and `--watch` on each save. So large documents are
-//! kept as JSON, which is read several times as fast as YAML and takes a fraction of a tree's memory.
+//! Every check meets the same megabytes of CRDs. So large documents are also kept as JSON, which is read four times as
+//! fast as YAML.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use programs::Programs;
 use serde_json::Value;
 use yaml::Segment;
 
 use crate::documents::manifests;
+use crate::tools::command;
 
-const SMALLEST_KEPT: usize = 8 << 10;
-const MAX_KEPT_BYTES: usize = 64 << 20;
+const SMALLEST_KEPT: usize = 16 << 10;
+
+/// Another build may read YAML in another way.
+static BUILD: LazyLock<Option<String>> = LazyLock::new(|| {
+    let found = std::env::current_exe().and_then(|file| file.metadata()).ok()?;
+    Some(format!("{} {:?}", found.len(), found.modified().ok()?))
+});
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Printed {
@@ -21,38 +28,24 @@ pub(super) struct Printed {
     pub repeated: Option<Vec<Segment>>,
 }
 
-#[derive(Default)]
-struct Kept {
-    by_digest: HashMap<String, Arc<Packed>>,
-    bytes: usize,
+/// With `cache`, the text may be kept on disk.
+pub(super) fn read(text: &str, cache: Option<&Programs>) -> Result<Printed, yaml::Error> {
+    let cache = cache.zip(BUILD.as_deref()).filter(|_| text.len() >= SMALLEST_KEPT);
+    read_by_way_of(text, cache.map(|(programs, build)| command::entry(programs, &engine::digest([build, text]))))
 }
 
-struct Packed {
-    json: String,
-    repeated: Option<Vec<Segment>>,
-}
-
-static KEPT: LazyLock<Mutex<Kept>> = LazyLock::new(Mutex::default);
-
-pub(super) fn read(text: &str) -> Result<Printed, yaml::Error> {
-    if text.len() < SMALLEST_KEPT {
-        return parse(text);
-    }
-    let (digest, kept) = (engine::sha256(text), || KEPT.lock().unwrap_or_else(PoisonError::into_inner));
-    let known = kept().by_digest.get(&digest).cloned();
-    if let Some(packed) = known
-        && let Ok(objects) = serde_json::from_str(&packed.json)
-    {
-        return Ok(Printed { objects, repeated: packed.repeated.clone() });
+fn read_by_way_of(text: &str, entry: Option<PathBuf>) -> Result<Printed, yaml::Error> {
+    let Some(entry) = entry else { return parse(text) };
+    if let Some(objects) = programs::cache::read(&entry).and_then(|json| serde_json::from_str(&json).ok()) {
+        sources::cache::touch(&entry);
+        return Ok(Printed { objects, repeated: None });
     }
     let printed = parse(text)?;
-    if let Some(json) = serde_json::to_string(&printed.objects).ok().filter(|_| printed.objects.iter().all(is_exact)) {
-        let mut kept = kept();
-        if kept.bytes > MAX_KEPT_BYTES {
-            *kept = Kept::default();
-        }
-        kept.bytes += json.len();
-        kept.by_digest.insert(digest, Arc::new(Packed { json, repeated: printed.repeated.clone() }));
+    if printed.repeated.is_none()
+        && printed.objects.iter().all(is_exact)
+        && let Ok(json) = serde_json::to_string(&printed.objects)
+    {
+        programs::cache::write(&entry, &json);
     }
     Ok(printed)
 }
@@ -82,10 +75,13 @@ mod tests {
 
     #[test]
     fn a_kept_document_reads_as_it_did_at_first() {
-        let text = format!("z: {}\nb: [yes, 0644, 1.10, ~, '1']\na: {{k: 1, k: 2}}\n", "x".repeat(SMALLEST_KEPT));
-        let (first, second) = (read(&text).unwrap(), read(&text).unwrap());
-        assert!(KEPT.lock().unwrap().by_digest.contains_key(&engine::sha256(&text)));
-        assert_eq!(first.repeated, Some(yaml::path!["a", "k"].to_vec()));
-        assert_eq!(format!("{second:?}"), format!("{first:?}"));
+        let scratch = programs::Scratch::new("test").unwrap();
+        for (name, text, is_kept) in
+            [("a", "z: 1\nb: [yes, 0644, 1.10, ~, '1']\n", true), ("b", "a: {k: 1, k: 2}", false)]
+        {
+            let entry = scratch.path().join(name);
+            let [first, second] = [(); 2].map(|()| format!("{:?}", read_by_way_of(text, Some(entry.clone())).unwrap()));
+            assert_eq!((entry.exists(), &first, &second), (is_kept, &second, &format!("{:?}", parse(text).unwrap())));
+        }
     }
 }

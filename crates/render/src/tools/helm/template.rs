@@ -164,6 +164,9 @@ impl Template {
         builder.depends_on(self.key(&programs, &self.values.merged));
         let template = Arc::new(self);
         builder.charts.push(ChartRender(template.clone()));
+        if builder.find_twin() {
+            return Ok(Vec::new());
+        }
         objects(builder, &template, &output).at(|| template.place.here())
     }
 
@@ -271,7 +274,8 @@ fn objects(builder: &mut UnitBuilder, template: &Arc<Template>, output: &str) ->
                 None => failure,
             }
         };
-        let printed = printed::read(text).map_err(|error| in_template(error.into()))?;
+        let printed = printed::read(text, template.may_cache.then_some(&builder.renderer.programs))
+            .map_err(|error| in_template(error.into()))?;
         for value in printed.objects {
             if value.as_object().is_some_and(serde_json::Map::is_empty) {
                 continue;

@@ -39,11 +39,13 @@ fn is_read_in_vain(files: &Files) -> bool {
     let is_free = |key: &String| key == "patches" || WITHOUT_SCHEMA.split(' ').any(|free| free == key);
     let patches: Vec<_> = settings.iter().flat_map(|one| one["patches"].items()).collect();
     let inline = patches.iter().flat_map(|patch| patch.entries()).filter(|(key, _)| is_key(key, "patch"));
-    let inline = inline.filter_map(|(_, text)| text.as_str()).map(str::as_bytes);
+    let mut inline = inline.filter_map(|(_, text)| text.as_str()).map(str::as_bytes);
+    let has_patch_files = patches.iter().flat_map(|patch| patch.entries()).any(|(key, _)| is_key(key, "path"));
     !patches.is_empty()
         && settings.iter().flat_map(Fields::entries).all(|(key, _)| is_free(key))
         && patches.iter().copied().all(has_custom_target)
-        && inline.chain(others.iter().map(|(_, bytes)| &bytes[..])).all(embeds_nothing)
+        && inline.all(|text| embeds_nothing(text, true))
+        && others.iter().all(|(_, bytes)| embeds_nothing(bytes, has_patch_files))
 }
 
 /// Go reads keys in any case, so another spelling may be the one that counts.
@@ -58,14 +60,17 @@ fn is_custom(group: &str) -> bool {
 }
 
 /// Kustomize also merges by the schema a built-in object within another, and a field whose comment names a definition.
-fn embeds_nothing(bytes: &[u8]) -> bool {
+fn embeds_nothing(bytes: &[u8], may_be_patch: bool) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let Ok(documents) = yaml::parse_all(&text) else { return false };
     let mut is_plain = !text.contains("$ref") && !text.contains("$openapi");
-    for document in documents {
-        walk(&document.to_json(), &mut |path, value| {
-            let version = value["apiVersion"].as_str().filter(|_| !path.is_empty());
-            is_plain &= version.is_none_or(|version| version.split_once('/').is_some_and(|(group, _)| is_custom(group)))
+    let is_of_custom_group = |version: &str| version.split_once('/').is_some_and(|(group, _)| is_custom(group));
+    let may_be_merged = |document: &Value| {
+        may_be_patch || document.get("items").is_some() || is_of_custom_group(document.text_at("/apiVersion"))
+    };
+    for document in documents.iter().map(yaml::Node::to_json).filter(may_be_merged) {
+        walk(&document, &mut |path, value| {
+            is_plain &= value["apiVersion"].as_str().filter(|_| !path.is_empty()).is_none_or(is_of_custom_group)
                 // A JSON patch that makes one.
                 && !value.as_str().is_some_and(|pointer| pointer.ends_with("/apiVersion"));
         });
@@ -92,7 +97,12 @@ mod tests {
         };
         assert!(in_vain(json!({"namespace": "a"}), "a: 1"));
         assert!(!in_vain(json!({}), r##"a: [] # {"$ref": "#/definitions/io.k8s.api.core.v1.PodSpec"}"##));
-        assert!(in_vain(json!({}), "{apiVersion: v1, spec: {source: {apiVersion: a.example/v1}}}"));
+        assert!(in_vain(json!({}), "{apiVersion: a.example/v1, spec: {source: {apiVersion: a.example/v1}}}"));
+        let (scaler, patch_file) = (
+            "{apiVersion: autoscaling/v2, spec: {target: {apiVersion: apps/v1}}}",
+            json!({"target": {"group": "a.example"}, "path": "a.yaml"}),
+        );
+        assert!(in_vain(json!({}), scaler) && !in_vain(json!({"patches": [patch_file]}), scaler));
         assert!(!in_vain(json!({}), "{apiVersion: a.example/v1, spec: {object: {apiVersion: apps/v1}}}"));
         for patch in ["spec: {object: {apiVersion: v1}}", "[{op: add, path: /spec/apiVersion, value: v1}]"] {
             assert!(!in_vain(json!({"patches": [{"target": {"group": "a.example"}, "patch": patch}]}), ""), "{patch}");
