@@ -24,10 +24,11 @@ MACHINES = ["bench-control-1", "bench-workers-1", "bench-workers-2"]
 
 def with_hullwright(cluster: LocalCluster) -> dict[str, float]:
     with cluster.destroyed_afterwards():
-        first = cluster.serve()
+        serving, first = cluster.serve()
         cluster.run("plan", "--exit-code")
         again = cluster.run("apply", "--yes")
-    return {"serving": first.seconds, "no_change": again.seconds, "megabytes": max(first.megabytes, again.megabytes)}
+    megabytes = max(first.megabytes, again.megabytes)
+    return {"serving": serving, "done": first.seconds, "no_change": again.seconds, "megabytes": megabytes}
 
 
 def with_ansible(cluster: LocalCluster) -> float:
@@ -53,7 +54,7 @@ def with_empty_caches(binary: Path) -> float:
     with tempfile.TemporaryDirectory(prefix="hullwright-benchmark-", dir="/var/tmp") as scratch:
         folders = {"HULLWRIGHT_CACHE_DIR": f"{scratch}/cache", "HULLWRIGHT_LOCAL_DIR": f"{scratch}/local"}
         with new_project(binary, {**os.environ, **folders}) as cluster, cluster.destroyed_afterwards():
-            return cluster.serve().seconds
+            return cluster.serve()[0]
 
 
 def main() -> int:
@@ -73,7 +74,11 @@ def main() -> int:
             print(json.dumps({name: round(value, 2) for name, value in rounds[-1].items()}), flush=True)
     median = {name: statistics.median(one[name] for one in rounds) for name in rounds[0]}
     figures: list[tuple[str, float, float | None]] = [
-        ("time to serving / baseline", median["serving"] / median["baseline"], 0.6),
+        *(
+            (f"time to serving / baseline, round {number}", one["serving"] / one["baseline"], 0.5)
+            for number, one in enumerate(rounds, 1)
+        ),
+        ("time until apply is done / baseline", median["done"] / median["baseline"], None),
         ("time to serving / Ansible", median["serving"] / median["ansible"], None),
         ("no-change apply / time to serving", median["no_change"] / median["serving"], 0.1),
         ("peak memory, MB", max(one["megabytes"] for one in rounds), 100),

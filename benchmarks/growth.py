@@ -21,10 +21,10 @@ def main() -> int:
         cluster.run("doctor", "--fetch")
         cluster.run("plan")
         with cluster.destroyed_afterwards():
-            three, grown = cluster.serve(), cluster.serve(TEN_NODES)
+            three, grown = cluster.serve()[1], cluster.serve(TEN_NODES)[1]
             cluster.run("plan", "--exit-code", TEN_NODES)
         with cluster.destroyed_afterwards():
-            ten = cluster.serve(TEN_NODES)
+            ten = cluster.serve(TEN_NODES)[1]
     return judge(
         [
             ("three nodes, s", three.seconds, None),

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,14 +41,18 @@ class LocalCluster:
         status = json.loads(subprocess.check_output(command, env=self.environment))
         return {machine["name"]: machine["address"] for machine in status["machines"]}
 
-    def serve(self, *options: str) -> Usage:
-        """Applies the project, and then fetches its page."""
-        started = time.monotonic()
-        usage = self.run("apply", "--yes", *options)
-        server = re.search(r"https://([\d.]+):", (self.state / "kubeconfig").read_text())
-        fetch_page(server[1] if server else sys.exit("the kubeconfig names no server"))
-        usage.seconds = time.monotonic() - started
-        return usage
+    def serve(self, *options: str) -> tuple[float, Usage]:
+        """Applies the project. Returns the seconds until its page was first fetched, and the usage of `apply`."""
+        started, kubeconfig = time.monotonic(), self.state / "kubeconfig"
+        with ThreadPoolExecutor() as pool:
+            applying = pool.submit(self.run, "apply", "--yes", *options)
+            while not kubeconfig.exists() and not applying.done():
+                time.sleep(0.1)
+            if not kubeconfig.exists():
+                applying.result()
+            server = re.search(r"https://([\d.]+):", kubeconfig.read_text())
+            fetch_page(server[1] if server else sys.exit("the kubeconfig names no server"))
+            return time.monotonic() - started, applying.result()
 
     @contextlib.contextmanager
     def destroyed_afterwards(self) -> Iterator[None]:
@@ -58,7 +63,7 @@ class LocalCluster:
 
 
 def fetch_page(address: str) -> None:
-    for _ in range(300):
+    for _ in range(1200):
         connection = http.client.HTTPConnection(address, NODE_PORT, timeout=1)
         with contextlib.suppress(OSError), contextlib.closing(connection):
             connection.request("GET", "/")

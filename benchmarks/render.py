@@ -27,7 +27,8 @@ PROGRAMS = {
     "KUSTOMIZE": "kustomize-*/bin/kustomize",
 }
 
-# Stands in for a program: keeps its arguments, its input and the files staged for it, and then runs it.
+# Stands in for a program: keeps its arguments, its input and the files staged for it, and then runs it. What is kept
+# has the whole schemas, as a script's calls would.
 RECORDER = """#!{python}
 import json, os, shutil, subprocess, sys, tempfile
 call, arguments, given = tempfile.mkdtemp(dir={calls!r}), sys.argv[1:], sys.stdin.buffer.read()
@@ -35,6 +36,13 @@ if arguments[0] == "build":
     staged = os.path.realpath(os.environ["TMPDIR"])
     shutil.copytree(staged, call + "/staged", symlinks=True)
     arguments = [argument.replace(staged, call + "/staged") for argument in arguments]
+    top = arguments[-1] + "/kustomization.yaml"
+    settings = json.load(open(top))
+    if settings.get("openapi") == {{"path": staged + "/openapi.json"}}:
+        del settings["openapi"]
+        open(top, "w").write(json.dumps(settings))
+else:
+    arguments = [*arguments[:-1], os.path.dirname(os.path.realpath(arguments[-1] + "/Chart.yaml"))]
 json.dump([{program!r}, *arguments], open(call + "/command", "w"))
 open(call + "/input", "wb").write(given)
 sys.exit(subprocess.run([{program!r}, *sys.argv[1:]], input=given).returncode)
