@@ -101,7 +101,7 @@ def changed_units(size: int, mark: str) -> Files:
     return {"hullwright.yaml": json.dumps(project, indent=1), **files}
 
 
-INPUTS = {values_keys: 2000, template_objects: 200, sync_waves: 200, services: 300, changed_units: 100}
+INPUTS = {values_keys: 2000, template_objects: 200, sync_waves: 500, services: 300, changed_units: 100}
 
 
 def seconds(hullwright: Path, make: Callable[[int, str], Files], size: int) -> float:
