@@ -76,7 +76,7 @@ async fn objects(
     let skips_schema = [install, upgrade].map(|action| action["disableSchemaValidation"].is_true());
     let schema_refusal = if skips_schema[0] == skips_schema[1] { None } else { template.schema_refusal(builder).await };
     template.skip_schema = skips_schema.contains(&true);
-    let how = (declared.id(), spec.place.here().file, context.flux, &context.switches, &schema_refusal);
+    let how = (declared.id(), spec.place.here().file, context.flux, &context.switches, &schema_refusal, &package);
     builder.twin_key = Some(format!("{how:?} {}", declared.object.value));
     let mut objects = template.render_release(builder).await?;
     if builder.twin.is_some() {

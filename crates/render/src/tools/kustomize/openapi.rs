@@ -54,9 +54,14 @@ fn has_custom_target(patch: &Value) -> bool {
     has_once(patch, "target") && has_once(&patch["target"], "group") && is_custom(patch.text_at("/target/group"))
 }
 
-/// In a target, a group is a regular expression.
+/// In a target, a group is a regular expression, whose dots stand for any character.
 fn is_custom(group: &str) -> bool {
-    regex!(r"^[a-z0-9-]+(\.[a-z0-9-]+)+$").is_match(group) && !group.ends_with("k8s.io")
+    let may_end_in = |end: &&str| {
+        group.len() >= end.len()
+            && group.bytes().rev().zip(end.bytes().rev()).all(|(own, other)| own == other || own == b'.')
+    };
+    regex!(r"^[a-z0-9-]+(\.[a-z0-9-]+)+$").is_match(group)
+        && !["k8s.io", "apps", "autoscaling", "batch", "extensions", "policy"].iter().any(may_end_in)
 }
 
 /// Kustomize also merges by the schema a built-in object within another, and a field whose comment names a definition.
@@ -112,6 +117,7 @@ mod tests {
             json!({"kind": "Deployment"}),
             json!({"group": "apps"}),
             json!({"group": "a.io|apps"}),
+            json!({"group": "a.ps"}),
             json!({"group": "networking.k8s.io"}),
             json!({"group": "a.io", "Group": "apps"}),
         ] {
