@@ -111,7 +111,7 @@ fn as_json(unit: Unit) -> Value {
         "objects": objects.len(),
         "unchecked": [],
     });
-    entry["manifests"] = objects.iter().map(|object| object.value.clone()).collect();
+    entry["manifests"] = std::sync::Arc::unwrap_or_clone(objects).into_iter().map(|object| object.value).collect();
     entry
 }
 

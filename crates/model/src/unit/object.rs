@@ -7,6 +7,8 @@ use engine::Location;
 use serde_json::Value;
 use yaml::Segment;
 
+use crate::json::Fields;
+
 /// What makes two objects the same one. The API version is not part of it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ObjectRef {
@@ -23,18 +25,16 @@ pub struct ObjectRef {
 impl ObjectRef {
     /// The key of `object`.
     pub fn of(object: &Value) -> Self {
-        fn text<'a>(holder: &'a Value, key: &str) -> Option<&'a str> {
-            holder[key].as_str().filter(|text| !text.is_empty())
-        }
         let metadata = &object["metadata"];
         Self {
-            group: text(object, "apiVersion")
+            group: object["apiVersion"]
+                .text()
                 .and_then(|version| version.split_once('/'))
                 .map_or("", |(group, _)| group)
                 .to_owned(),
-            kind: text(object, "kind").unwrap_or_default().to_owned(),
-            namespace: text(metadata, "namespace").map(str::to_owned),
-            name: text(metadata, "name").or(text(metadata, "generateName")).unwrap_or_default().to_owned(),
+            kind: object["kind"].text().unwrap_or_default().to_owned(),
+            namespace: metadata["namespace"].text().map(str::to_owned),
+            name: metadata["name"].text().or(metadata["generateName"].text()).unwrap_or_default().to_owned(),
         }
     }
 }
