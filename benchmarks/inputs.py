@@ -111,7 +111,7 @@ def seconds(hullwright: Path, make: Callable[[int, str], Files], size: int) -> f
                 Path(scratch, side, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(scratch, side, name).write_text(text)
         environment = {**os.environ, "HULLWRIGHT_CACHE_DIR": str(cache_with_only_programs(Path(scratch, "cache")))}
-        command = [str(hullwright), "--offline", "-C", "after", "check", "--base-dir", "before"]
+        command = [str(hullwright), "--offline", "-C", "after", "check", "--base-dir", "before", "--format=json"]
         started = time.monotonic()
         done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True, check=False)
         if done.returncode:

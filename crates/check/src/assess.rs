@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use engine::{Finding, Progress};
-use model::{Unit, kinds};
+use model::{Unit, Wave, kinds};
 use programs::{KubernetesPart, Program, Programs};
 use project::Project;
 use render::Rendered;
@@ -20,9 +20,7 @@ use crate::relations::Relations;
 use crate::revision::Revision;
 use crate::silence::{Silencer, add_findings};
 use crate::standby::{Need, Settings, Standby};
-use crate::{
-    Needs, Report, Status, Unchecked, UnitReport, clusters, declarations, diff, highlights, images, rules, values,
-};
+use crate::{Report, Status, Unchecked, UnitReport, clusters, declarations, diff, highlights, images, rules, values};
 
 /// Two renders to compare, and how.
 pub(crate) struct Assessment<'a> {
@@ -83,7 +81,8 @@ impl<'a> Assessment<'a> {
     /// Rehearses each cluster on a server of its own, one after the other. Nothing is silenced yet.
     pub async fn run(&self) -> Result<Report> {
         let server = Program::Kubernetes(KubernetesPart::ApiServer, self.version());
-        let mut report = Report { kubernetes: self.programs.version(&server), ..Report::default() };
+        let waves = Wave::awaited_by(&self.head.units).cloned().collect();
+        let mut report = Report { kubernetes: self.programs.version(&server), waves, ..Report::default() };
         for (position, mut change) in changes(self.base, self.head, self.crds, self.changes_version).enumerate() {
             change.relations = Relations::of(&self.project.spec.check);
             change.distribution = self.found.as_ref().map(|(distribution, _)| (*distribution).clone());
@@ -259,7 +258,7 @@ fn unit_report(change: &Change, scope: &Scope, verdicts: &Verdicts, unit: &Unit)
     UnitReport {
         id: unit.id.to_string(),
         cluster: unit.cluster.clone(),
-        needs: Needs { named: unit.needs.iter().map(String::from).collect(), wave: unit.earlier_wave.clone() },
+        needs: unit.awaited().map(String::from).collect(),
         touched: status != Status::Unchanged,
         status,
         reason: reason.map(engine::secrets::redact),

@@ -38,7 +38,7 @@ mod working_tree;
 pub use base::Base;
 pub use first_install::rehearse_first_install;
 pub use preview::{Preview, preview};
-pub use report::{Highlight, Needs, ObjectDiff, Report, Status, Topic, Unchecked, UnitReport};
+pub use report::{Highlight, ObjectDiff, Report, Status, Topic, Unchecked, UnitReport};
 pub use run::{Request, check};
 pub use saves::Saves;
 pub use session::Session;

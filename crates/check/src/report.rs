@@ -1,7 +1,5 @@
 //! What a check found, and what it could not look at.
 
-use std::sync::Arc;
-
 use engine::Finding;
 use model::{ObjectRef, UnitId, Wave};
 use serde::Serialize;
@@ -17,7 +15,9 @@ pub struct Report {
     pub assumptions: Vec<String>,
     /// Every unit of the working tree.
     pub units: Vec<UnitReport>,
-    /// Whether they are in more than one cluster.
+    /// The large sync waves that they wait for.
+    pub waves: Vec<Wave>,
+    /// Whether the units are in more than one cluster.
     #[serde(skip)]
     pub has_several_clusters: bool,
     /// New errors first.
@@ -39,8 +39,8 @@ pub struct UnitReport {
     pub id: String,
     /// The cluster it belongs to.
     pub cluster: String,
-    /// The ids of the units in its cluster that it rests on.
-    pub needs: Needs,
+    /// The ids of the units and waves in its cluster that it rests on.
+    pub needs: Vec<String>,
     /// Whether the change alters it, or affects it.
     pub touched: bool,
     /// Whether it was replayed.
@@ -51,22 +51,6 @@ pub struct UnitReport {
     pub objects: usize,
     /// Those about which the rehearsal cannot have the last word.
     pub unchecked: Vec<Unchecked>,
-}
-
-/// Written as one list of ids.
-#[derive(Debug, Clone)]
-pub struct Needs {
-    /// Those that it needs one by one.
-    pub named: Vec<String>,
-    /// The sync wave before its own.
-    pub wave: Option<Arc<Wave>>,
-}
-
-impl Serialize for Needs {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let members = self.wave.iter().flat_map(|wave| &wave.members).map(UnitId::as_str);
-        serializer.collect_seq(self.named.iter().map(String::as_str).chain(members))
-    }
 }
 
 /// What was done with a unit.

@@ -7,7 +7,7 @@ use engine::Action;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{ObjectRef, Operation, StepId, Wave};
+use crate::{ObjectRef, Operation, StepId};
 
 /// One piece of work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -127,18 +127,5 @@ impl Approval {
     pub fn allows(&self, step: &Step) -> bool {
         let (Self::All(named) | Self::Steps(named)) = self;
         if step.must_be_named() { named.contains(&step.id) } else { !step.is_destructive() || self.covers(&step.id) }
-    }
-}
-
-impl Wave {
-    /// The steps that stand for those of `waves` that need one, each once. `waves` come with what to call their ids.
-    pub fn steps<'a>(waves: impl Iterator<Item = (&'a Self, impl Fn(&str) -> String)>) -> Vec<Step> {
-        let mut seen = std::collections::HashSet::new();
-        let large = waves.filter(|(wave, name)| wave.is_a_step() && seen.insert(name(&wave.id)));
-        let steps = large.map(|(wave, name)| {
-            Step::new(name(&wave.id), Action::None, "stands for the Applications of a sync wave")
-                .needs(wave.members.iter().map(|id| name(id)))
-        });
-        steps.collect()
     }
 }

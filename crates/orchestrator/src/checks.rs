@@ -26,7 +26,7 @@ pub async fn check_code(
 ) -> Result<(Vec<UnitReport>, Vec<Finding>)> {
     let stacks = project.spec.stacks.keys().map(|name| Target::Stack(name).to_string());
     let report = |id: String| UnitReport {
-        needs: check::Needs { named: project.needs(&id).to_vec(), wave: None },
+        needs: project.needs(&id).to_vec(),
         id,
         cluster: model::DEFAULT_CLUSTER.to_owned(),
         status: if trust { Status::Checked } else { Status::NotChecked },

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use ipnet::Ipv4Net;
-use model::{Observation, RuntimeDrift};
+use model::{Observation, RuntimeDrift, UnitId};
 
 use crate::Desired;
 
@@ -15,12 +15,14 @@ pub struct Planner<'a> {
     pub(crate) pod_ranges: OnceCell<BTreeMap<String, Ipv4Net>>,
     /// By machine. Each costs the digests of all its files, and many steps ask.
     pub(crate) runtime_drift: RefCell<HashMap<String, RuntimeDrift>>,
+    /// The parent of each unit, by its id.
+    pub(crate) parents: OnceCell<HashMap<UnitId, Option<UnitId>>>,
 }
 
 impl<'a> Planner<'a> {
     /// A planner for the way from `seen` to `desired`.
     pub fn new(desired: &'a Desired, seen: &'a Observation) -> Self {
-        Self { desired, seen, pod_ranges: OnceCell::new(), runtime_drift: RefCell::default() }
+        Self { desired, seen, pod_ranges: OnceCell::new(), runtime_drift: RefCell::default(), parents: OnceCell::new() }
     }
 
     pub(crate) fn is_external(&self) -> bool {

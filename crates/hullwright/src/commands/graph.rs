@@ -76,17 +76,14 @@ async fn first_install(context: &Context, project: &Project, entries: Vec<PathBu
     let options = Options { entries, ..context.render_options() };
     let Rendered { units, findings } = lookup::units(context, project, &options).await?;
     let has_one_cluster = units.iter().all(|unit| unit.cluster == units[0].cluster);
-    let name =
-        |id: &str, unit: &Unit| if has_one_cluster { id.to_owned() } else { format!("{id} in {}", unit.cluster) };
+    let name = |id: &str, cluster: &str| if has_one_cluster { id.to_owned() } else { format!("{id} in {cluster}") };
     let step = |unit: &Unit| {
         let (action, reason) = match &unit.content {
             Ok(content) => (Action::Create, output::words::counted(content.objects.len(), "object")),
             Err(reason) => (Action::Deferred, reason.clone()),
         };
-        let needs =
-            unit.needs.iter().map(|id| id.as_str()).chain(unit.earlier_wave.iter().flat_map(|wave| wave.as_needs()));
-        Step::new(name(&unit.id, unit), action, reason).needs(needs.map(|id| name(id, unit)))
+        Step::new(name(&unit.id, &unit.cluster), action, reason).needs(unit.awaited().map(|id| name(id, &unit.cluster)))
     };
-    let waves = units.iter().filter_map(|unit| Some((unit.earlier_wave.as_deref()?, move |id: &str| name(id, unit))));
-    Ok((Plan::new(Wave::steps(waves).into_iter().chain(units.iter().map(step)).collect())?, findings))
+    let waves = Wave::awaited_by(&units).map(|wave| wave.step(|id| name(id, &wave.cluster)));
+    Ok((Plan::new(waves.chain(units.iter().map(step)).collect())?, findings))
 }

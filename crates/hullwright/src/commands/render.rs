@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
-use model::Unit;
+use model::{Unit, Wave};
 use render::{LockMode, Options, Rendered};
 use serde_json::{Value, json};
 
@@ -61,8 +61,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
     let summary = summary(&units, &findings);
     if context.wants_json() {
+        let waves = json!(Vec::from_iter(Wave::awaited_by(&units)));
         let units: Vec<_> = units.into_iter().map(as_json).collect();
-        let document = [("units", units.into()), ("findings", json!(findings))];
+        let document = [("units", units.into()), ("waves", waves), ("findings", json!(findings))];
         output::print_json(document.into_iter().collect::<Value>())?;
     } else {
         units.iter().try_for_each(|unit| output::print_raw(&as_yaml(unit)?))?;
@@ -94,7 +95,7 @@ fn select(rendered: &mut Rendered, wanted: &str) -> Result<(), Refusal> {
 }
 
 fn as_json(unit: Unit) -> Value {
-    let needs = Vec::from_iter(unit.all_needs().cloned());
+    let needs = Vec::from_iter(unit.awaited().map(String::from));
     let (status, reason, objects) = match unit.content {
         Ok(content) => ("rendered", None, content.objects),
         Err(reason) => ("not-checked", Some(reason), Default::default()),

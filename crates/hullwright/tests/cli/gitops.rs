@@ -24,6 +24,12 @@ impl Lab {
     fn kubectl(&self, args: &[&str]) -> String {
         self.cluster.kubectl(args).exits(0).stdout.trim().to_owned()
     }
+
+    fn define(&self, crd: &str) {
+        let file = self.write("crd.yaml", crd).path("crd.yaml").display().to_string();
+        self.kubectl(&["apply", "-f", &file]);
+        self.kubectl(&["wait", "--for=condition=Established", "-f", &file]);
+    }
 }
 
 mod server {
@@ -41,6 +47,7 @@ mod server {
         drift_and_pruning(&lab, &shop);
         a_claim_goes_only_with_approval(&lab, &shop);
         a_refused_merge_is_stopped_by_the_plan(&lab, &shop);
+        a_large_sync_wave_holds_back_the_next(&lab, &shop);
         an_applications_chart_is_told_what_the_cluster_serves(&lab, &shop);
         shop.has_kept_its_secret("drift in");
     }
@@ -133,17 +140,46 @@ fn a_refused_merge_is_stopped_by_the_plan(lab: &Lab, shop: &Shop) {
     lab.write("lab/agent/agent.yaml", AGENT);
 }
 
-fn an_applications_chart_is_told_what_the_cluster_serves(lab: &Lab, shop: &Shop) {
-    let crd =
-        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pies.example.com},
+const PIE_CRD: &str =
+    "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: pies.example.com},
       spec: {group: example.com, scope: Cluster, names: {kind: Pie, plural: pies},
         versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}";
-    let file = lab.write("crd.yaml", crd).path("crd.yaml").display().to_string();
-    lab.kubectl(&["apply", "-f", &file]);
-    lab.kubectl(&["wait", "--for=condition=Established", "-f", &file]);
+
+fn an_applications_chart_is_told_what_the_cluster_serves(lab: &Lab, shop: &Shop) {
+    lab.define(PIE_CRD);
     let pie = "{{ if .Capabilities.APIVersions.Has \"example.com/v1/Pie\" }}\napiVersion: example.com/v1\nkind: Pie\nmetadata: {name: apple}\n{{ end }}";
     lab.write("lab/agent/Chart.yaml", "{apiVersion: v2, name: agent, version: 1.0.0}")
         .write("lab/agent/templates/pie.yaml", pie);
     shop.apply(&[]);
     assert_eq!(lab.kubectl(&["get", "pies", "-o", "name"]), "pie.example.com/apple");
+}
+
+fn a_large_sync_wave_holds_back_the_next(lab: &Lab, shop: &Shop) {
+    let application = |name: &str| {
+        APPLICATION.replace("name: agent", &format!("name: {name}")).replace("path: agent", &format!("path: {name}"))
+    };
+    let member = |number: usize| {
+        let name = format!("member-{number}");
+        lab.write(
+            &format!("lab/{name}/all.yaml"),
+            format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"),
+        );
+        let marked = format!("argocd, annotations: {{argocd.argoproj.io/sync-wave: '{}'}}}}", number / 9);
+        application(&name).replace("argocd}", &marked)
+    };
+    lab.write("lab/waves/all.yaml", Vec::from_iter((0..10).map(member)).join("---\n"));
+    lab.write("lab/argo/waves.yaml", application("waves"));
+    lab.edit("lab/hullwright.yaml", "workloads:", "workloads:\n  waves: {argocd: argo/waves.yaml}");
+    let has = |name: &str| !lab.kubectl(&["-n", "agent", "get", "configmap", name, "--ignore-not-found"]).is_empty();
+
+    // The cluster has that name already, which only the real apply can find.
+    let pies = PIE_CRD.replace("example.com", "example.org");
+    lab.define(&pies);
+    let tarts = pies.replace("pies", "tarts").replace("kind: Pie", "kind: Tart, shortNames: [pie]");
+    lab.write("lab/member-8/crd.yaml", tarts);
+    shop.hullwright(&["apply", "--yes"]).exits(1).says("is already in use");
+    assert_eq!([has("member-0"), has("member-9")], [true, false]);
+    lab.edit("lab/member-8/crd.yaml", "[pie]", "[tt]");
+    shop.apply(&[]);
+    assert!(has("member-9"));
 }

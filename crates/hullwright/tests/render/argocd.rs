@@ -5,6 +5,31 @@ use serde_json::{Value, json};
 use crate::repo::*;
 
 #[test]
+fn a_large_sync_wave_is_listed_once() {
+    let repo = Repo::new();
+    let app = |name: &str, wave: usize| {
+        let marked = format!("argocd, annotations: {{argocd.argoproj.io/sync-wave: '{wave}'}}}}");
+        repo.write(&format!("{name}/all.yaml"), config_map(name, "{}"));
+        application(name, &format!("source: {{{HERE}, path: {name}}}")).replace("argocd}", &marked)
+    };
+    let first = Vec::from_iter((0..9).map(|number| format!("a{number}")));
+    let apps = first.iter().map(|name| app(name, 0)).chain([app("b", 1), app("c", 1), app("d", 2)]);
+    repo.write("apps/all.yaml", apps.collect::<String>());
+    repo.write("root.yaml", application("root", &format!("source: {{{HERE}, path: apps}}")));
+
+    let id = |name: &str| format!("Application/argocd/{name}");
+    let (wave, members) = ("wave/Application/argocd/root/0", Vec::from_iter(first.iter().map(|name| id(name))));
+    // With itself as the base, nothing needs a server.
+    let checked = repo.hullwright(&["--offline", "--format", "json", "check", "--base-dir", "."]).exits(0).json();
+    for report in [repo.render(&["--offline"]), Report { json: checked, code: None }] {
+        let cluster = &report.unit("b")["cluster"];
+        assert_eq!(report.json["waves"], json!([{"id": wave, "cluster": cluster, "members": members}]));
+        assert_eq!(report.unit("b")["needs"], json!([id("root"), wave]));
+        assert_eq!(report.unit("d")["needs"], json!([id("root"), id("b"), id("c")]));
+    }
+}
+
+#[test]
 fn follows_an_app_of_apps_whose_parent_is_a_chart() {
     let repo = Repo::new();
     let helm = "helm: {releaseName: r, valueFiles: [$v/v.yaml, gone.yaml], ignoreMissingValueFiles: true, values: 'env: [lost]', \

@@ -1,26 +1,52 @@
 //! Applications that others wait for together.
 
-use crate::{StepId, UnitId};
+use std::collections::HashSet;
+
+use engine::Action;
+use serde::Serialize;
+
+use crate::{Step, StepId, Unit, UnitId};
 
 /// One with more members is a step of its own, so that edges grow with the sum of two waves and not with their product.
 const MOST_NAMED: usize = 8;
 
 /// The Applications that one unit declares in one sync wave, as far as they are in one cluster.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Wave {
     /// That of its step.
     pub id: StepId,
+    /// The cluster of its units.
+    pub cluster: String,
     /// The ids of its units.
     pub members: Vec<UnitId>,
 }
 
 impl Wave {
-    pub(crate) fn is_a_step(&self) -> bool {
-        self.members.len() > MOST_NAMED
+    /// Those that `units` wait for by way of a step, each once.
+    pub fn awaited_by(units: &[Unit]) -> impl Iterator<Item = &Self> {
+        let mut seen = HashSet::new();
+        let waves = units.iter().filter_map(|unit| unit.earlier_wave.as_deref());
+        waves.filter(move |wave| wave.is_a_step() && seen.insert((&wave.cluster, &wave.id)))
     }
 
-    /// What a step names in order to wait for it.
-    pub fn as_needs(&self) -> Vec<&str> {
-        if self.is_a_step() { vec![&self.id] } else { self.members.iter().map(UnitId::as_str).collect() }
+    /// The step that stands for it. `name` says what to call an id.
+    pub fn step(&self, name: impl Fn(&str) -> String) -> Step {
+        Step::new(name(&self.id), Action::None, "stands for the Applications of a sync wave")
+            .needs(self.members.iter().map(|id| name(id)))
+    }
+
+    fn is_a_step(&self) -> bool {
+        self.members.len() > MOST_NAMED
+    }
+}
+
+impl Unit {
+    /// The ids of the steps that it waits for: its `needs`, and its earlier wave or the few members of that.
+    pub fn awaited(&self) -> impl Iterator<Item = &str> {
+        let of_wave = self.earlier_wave.iter().flat_map(|wave| match wave.is_a_step() {
+            true => vec![wave.id.as_str()],
+            false => wave.members.iter().map(UnitId::as_str).collect(),
+        });
+        self.needs.iter().map(UnitId::as_str).chain(of_wave)
     }
 }

@@ -7,8 +7,10 @@ mod order;
 pub(crate) mod properties;
 mod steps;
 
+use std::collections::HashMap;
+
 use engine::Action;
-use model::{Step, StepId, Target};
+use model::{Step, StepId, Target, UnitId};
 
 use crate::Planner;
 use crate::stacks::known_once;
@@ -73,7 +75,7 @@ impl Planner<'_> {
         let mut deferred = Vec::new();
         for position in (0..steps.len()).filter(|_| any.is_some()) {
             let Step { id, action, .. } = &steps[position];
-            let stack = match self.desired.units.iter().any(|unit| *unit.id == **id) {
+            let stack = match self.parents().contains_key(id.as_str()) {
                 true => {
                     awaited(id).or_else(|| with_needs(steps, [id.clone()]).iter().filter_map(|id| awaited(id)).min())
                 }
@@ -96,8 +98,13 @@ impl Planner<'_> {
 
     /// The id of the add-on or workload in the project file that the unit `id` comes from.
     pub(crate) fn owner<'s>(&'s self, id: &'s str) -> &'s str {
-        let parent = |id: &&str| self.desired.units.iter().find(|unit| unit.id == *id)?.parent.as_deref();
+        let parent = |id: &&str| self.parents().get(*id)?.as_deref();
         let top = std::iter::successors(Some(id), parent).take(self.desired.units.len() + 1).last().unwrap_or(id);
         top.strip_suffix("-setup").filter(|addon| is_addon(addon)).unwrap_or(top)
+    }
+
+    fn parents(&self) -> &HashMap<UnitId, Option<UnitId>> {
+        let units = &self.desired.units;
+        self.parents.get_or_init(|| units.iter().map(|unit| (unit.id.clone(), unit.parent.clone())).collect())
     }
 }

@@ -55,8 +55,7 @@ fn can_be_ordered(steps: &[Step]) -> bool {
 /// `starters` are the units whose role is to start one.
 pub(super) fn needs(unit: &Unit, starters: &[&Unit], roles: &HashMap<UnitId, Role>) -> Vec<StepId> {
     let role = |id: &UnitId| roles.get(id).copied();
-    let own = unit.needs.iter().filter(|id| role(id).is_some()).map(UnitId::as_str);
-    let own = own.chain(unit.earlier_wave.iter().flat_map(|wave| wave.as_needs()));
+    let own = unit.awaited().filter(|id| roles.contains_key(*id) || StepId::from(*id).is_barrier());
     match role(&unit.id) {
         Some(Role::Start(_)) if unit.parent.is_some() => unit
             .all_needs()

@@ -157,7 +157,7 @@ fn a_large_sync_wave_is_one_step_between_its_applications_and_the_next() {
     let plan = |size: usize, is_broken: bool| {
         let mut units: Vec<_> = (0..2 * size).map(|number| workload(&format!("workload/{number}"))).collect();
         let members = units[..size].iter().map(|unit| unit.id.clone()).collect();
-        let wave = std::sync::Arc::new(model::Wave { id: "wave/root/0".into(), members });
+        let wave = std::sync::Arc::new(model::Wave { id: "wave/root/0".into(), cluster: String::new(), members });
         units[size..].iter_mut().for_each(|unit| unit.earlier_wave = Some(wave.clone()));
         if is_broken {
             units[1].content = Err("no".into());

@@ -35,7 +35,7 @@ pub fn plan_units(units: &[Unit], observed: Option<&ObservedUnits>) -> Vec<Step>
             step.needs(order::needs(unit, &starters, &roles))
         })
         .collect();
-    steps.extend(Wave::steps(units.iter().filter_map(|unit| Some((unit.earlier_wave.as_deref()?, str::to_owned)))));
+    steps.extend(Wave::awaited_by(units).map(|wave| wave.step(str::to_owned)));
     hold_back_dependants(&mut steps, units, &roles);
     // A unit that did not render may be the parent of those that seem to be gone, or hold their objects now.
     let all_rendered = units.iter().all(|unit| unit.applicable().is_ok() || matches!(roles[&unit.id], Role::Follow(_)));

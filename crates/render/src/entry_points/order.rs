@@ -93,7 +93,9 @@ pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, is_in
     // What is only implied must not make an order impossible.
     let is_possible = engine::graph::order(all.len(), |position| all[position].clone()).is_ok();
     for (id, earlier, later) in waves.into_iter().filter(|_| is_possible) {
-        let wave = Arc::new(Wave { id, members: earlier.iter().map(|&one| finished[one].unit.id.clone()).collect() });
+        let members = earlier.iter().map(|&one| finished[one].unit.id.clone()).collect();
+        // It is split by cluster once the clusters have their names.
+        let wave = Arc::new(Wave { id, cluster: String::new(), members });
         for position in later {
             finished[position].unit.earlier_wave = Some(wave.clone());
             all[position].pop();

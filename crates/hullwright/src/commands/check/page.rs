@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use check::{ObjectDiff, Report, Status, UnitReport};
 use engine::Action;
-use model::{Step, Wave};
+use model::Step;
 
 use super::summary::{self, unit_name};
 use crate::output::words::{counted, tally};
@@ -29,11 +29,8 @@ pub fn fill(page: &mut Page, report: &Report, strict: bool) {
         row(report, unit, diffs.get(&name).map_or(&[], Vec::as_slice), name)
     };
     page.rows = report.units.iter().map(row).collect();
-    let waves = report
-        .units
-        .iter()
-        .filter_map(|unit| Some((unit.needs.wave.as_deref()?, |id: &str| unit_name(report, id, &unit.cluster))));
-    page.rows.extend(Wave::steps(waves).into_iter().map(|step| Row::new(step, false)));
+    let waves = report.waves.iter().map(|wave| wave.step(|id| unit_name(report, id, &wave.cluster)));
+    page.rows.extend(waves.map(|step| Row::new(step, false)));
     let present: HashSet<_> = page.rows.iter().map(|row| row.step.id.clone()).collect();
     let gone = diffs.keys().filter(|name| !present.contains(name.as_str()));
     page.rows.extend(gone.map(|name| Row::new(Step::new(name, Action::Delete, "only the base has it"), false)));
@@ -53,9 +50,7 @@ fn row(report: &Report, unit: &UnitReport, diffs: &[&ObjectDiff], name: String) 
         [] => counted(unit.objects, "object"),
         _ => tally(diffs.iter().map(|diff| diff.change)),
     });
-    let needs =
-        unit.needs.named.iter().map(String::as_str).chain(unit.needs.wave.iter().flat_map(|wave| wave.as_needs()));
-    let needs = needs.map(|id| unit_name(report, id, &unit.cluster));
+    let needs = unit.needs.iter().map(|id| unit_name(report, id, &unit.cluster));
     let mut findings = report.findings.iter().filter(|finding| summary::concerns(finding, unit));
     let is_faulty = findings.any(|finding| finding.is_error() && finding.new);
     Row { label: label.to_owned(), ..Row::new(Step::new(name, action, reason).needs(needs), is_faulty) }
