@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use model::{Unit, kinds};
+use model::{Unit, Wave, kinds};
 
 use super::allocations::allocations;
 use crate::revision::{Revision, group_kind};
@@ -37,19 +37,28 @@ pub(super) fn waves<'a>(units: &[&'a Unit], revision: &Revision, base: &Revision
             }
         }
     }
-    let positions: HashMap<_, _> =
-        units.iter().enumerate().map(|(position, unit)| (unit.id.as_str(), position)).collect();
+    in_layers(units, &implied)
+}
+
+/// `implied` has the ids that each unit follows where it can.
+fn in_layers<'a>(units: &[&'a Unit], implied: &HashMap<&str, HashSet<&str>>) -> Vec<Vec<&'a Unit>> {
+    let sync_waves = Vec::from_iter(Wave::awaited_by(units.iter().copied()));
+    let ids = units.iter().map(|unit| unit.id.as_str()).chain(sync_waves.iter().map(|wave| wave.id.as_str()));
+    let positions: HashMap<_, _> = ids.zip(0..).collect();
     let mut edges = Vec::new();
-    for (later, unit) in units.iter().enumerate() {
-        let declared = unit.all_needs().chain(&unit.parent).map(|id| (id.as_str(), true));
-        for (id, is_declared) in declared.chain(implied[unit.id.as_str()].iter().map(|id| (*id, false))) {
-            edges.extend(positions.get(id).filter(|_| unit.id != id).map(|&earlier| (earlier, later, is_declared)));
-        }
+    let mut follow = |later: &str, earlier: &str, is_declared| {
+        let earlier = positions.get(earlier).filter(|_| earlier != later);
+        edges.extend(earlier.map(|&earlier| (earlier, positions[later], is_declared)));
+    };
+    for unit in units {
+        unit.awaited().chain(unit.parent.as_deref()).for_each(|id| follow(&unit.id, id, true));
+        implied.get(unit.id.as_str()).into_iter().flatten().for_each(|id| follow(&unit.id, id, false));
     }
-    layers(units.len(), &edges)
-        .into_iter()
-        .map(|layer| layer.into_iter().map(|position| units[position]).collect())
-        .collect()
+    for wave in &sync_waves {
+        wave.members.iter().for_each(|id| follow(&wave.id, id, true));
+    }
+    let of_layer = |layer: Vec<usize>| Vec::from_iter(layer.into_iter().filter_map(|one| units.get(one).copied()));
+    layers(units.len() + sync_waves.len(), &edges).into_iter().map(of_layer).filter(|layer| !layer.is_empty()).collect()
 }
 
 /// The numbers below `count` in layers. An edge is an earlier number, a later one, and whether that order is declared.
@@ -85,6 +94,21 @@ fn layers(count: usize, edges: &[(usize, usize, bool)]) -> Vec<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_sync_wave_comes_before_the_next() {
+        let unit = |number| {
+            let applier = model::Applier::own(project::ApplierKind::Server);
+            Unit::new(format!("workload/{number}").into(), engine::Location::new("a.yaml", 1), applier)
+        };
+        let mut units = Vec::from_iter((0..12).map(unit));
+        let members = units[2..].iter().map(|unit| unit.id.clone()).collect();
+        let wave = std::sync::Arc::new(Wave { id: "wave/root/0".into(), cluster: String::new(), members });
+        units[..2].iter_mut().for_each(|unit| unit.earlier_wave = Some(wave.clone()));
+        let sizes =
+            |units: &[Unit]| Vec::from_iter(in_layers(&Vec::from_iter(units), &HashMap::new()).iter().map(Vec::len));
+        assert_eq!([sizes(&units), sizes(&units[..3]), sizes(&units[..2])], [vec![10, 2], vec![1, 2], vec![2]]);
+    }
 
     #[test]
     fn a_circle_is_broken_where_its_order_is_only_implied() {

@@ -4,14 +4,28 @@ use serde_json::{Value, json};
 
 use crate::repo::*;
 
+fn in_wave(repo: &Repo, name: &str, wave: usize) -> String {
+    repo.write(&format!("{name}/all.yaml"), config_map(name, "{}"));
+    let marked = format!("argocd, annotations: {{argocd.argoproj.io/sync-wave: '{wave}'}}}}");
+    application(name, &format!("source: {{{HERE}, path: {name}}}")).replace("argocd}", &marked)
+}
+
+#[test]
+fn a_sync_wave_of_another_cluster_hides_no_earlier_one() {
+    let repo = Repo::new();
+    let here = |name, wave| in_wave(&repo, name, wave);
+    let there = |name, wave| here(name, wave).replace("kubernetes.default.svc", "east.example.com");
+    repo.write("apps/all.yaml", [here("a", 0), there("b", 1), here("c", 2), there("d", 3)].concat());
+    repo.write("root.yaml", application("root", &format!("source: {{{HERE}, path: apps}}")));
+    let report = repo.render(&["--offline"]);
+    assert_eq!(report.unit("c")["needs"], json!(["Application/argocd/root", "Application/argocd/a"]));
+    assert_eq!(report.unit("d")["needs"], json!(["Application/argocd/b"]));
+}
+
 #[test]
 fn a_large_sync_wave_is_listed_once() {
     let repo = Repo::new();
-    let app = |name: &str, wave: usize| {
-        let marked = format!("argocd, annotations: {{argocd.argoproj.io/sync-wave: '{wave}'}}}}");
-        repo.write(&format!("{name}/all.yaml"), config_map(name, "{}"));
-        application(name, &format!("source: {{{HERE}, path: {name}}}")).replace("argocd}", &marked)
-    };
+    let app = |name: &str, wave| in_wave(&repo, name, wave);
     let first = Vec::from_iter((0..9).map(|number| format!("a{number}")));
     let apps = first.iter().map(|name| app(name, 0)).chain([app("b", 1), app("c", 1), app("d", 2)]);
     repo.write("apps/all.yaml", apps.collect::<String>());

@@ -23,9 +23,9 @@ pub struct Wave {
 
 impl Wave {
     /// Those that `units` wait for by way of a step, each once.
-    pub fn awaited_by(units: &[Unit]) -> impl Iterator<Item = &Self> {
+    pub fn awaited_by<'a>(units: impl IntoIterator<Item = &'a Unit>) -> impl Iterator<Item = &'a Self> {
         let mut seen = HashSet::new();
-        let waves = units.iter().filter_map(|unit| unit.earlier_wave.as_deref());
+        let waves = units.into_iter().filter_map(|unit| unit.earlier_wave.as_deref());
         waves.filter(move |wave| wave.is_a_step() && seen.insert((&wave.cluster, &wave.id)))
     }
 

@@ -94,7 +94,7 @@ pub(super) fn link(finished: &mut [Finished], dependencies: &Dependencies, is_in
     let is_possible = engine::graph::order(all.len(), |position| all[position].clone()).is_ok();
     for (id, earlier, later) in waves.into_iter().filter(|_| is_possible) {
         let members = earlier.iter().map(|&one| finished[one].unit.id.clone()).collect();
-        // It is split by cluster once the clusters have their names.
+        // The clusters have no names yet.
         let wave = Arc::new(Wave { id, cluster: String::new(), members });
         for position in later {
             finished[position].unit.earlier_wave = Some(wave.clone());
@@ -170,16 +170,17 @@ fn implied_needs(finished: &[Finished], needs: &[Vec<usize>], children: &[Vec<us
     implied
 }
 
-/// Each sync wave of Applications but the last of its unit: its id, its members, and those of the next.
+/// Each sync wave of Applications but the last of its unit and cluster: its id, its members, and those of the next.
 fn waves(finished: &[Finished], children: &[Vec<usize>]) -> Vec<(StepId, Vec<usize>, Vec<usize>)> {
     let of = |position: usize| declaration(&finished[position].unit);
     let mut found = Vec::new();
     for (holder, siblings) in finished.iter().zip(children) {
-        let mut waves = BTreeMap::<i64, Vec<usize>>::new();
+        let mut clusters = BTreeMap::<&str, BTreeMap<i64, Vec<usize>>>::new();
         for &child in siblings.iter().filter(|&&child| of(child)["kind"] == "Application") {
+            let waves = clusters.entry(&finished[child].unit.cluster).or_default();
             waves.entry(argocd::wave(of(child))).or_default().push(child);
         }
-        for ((number, earlier), later) in waves.iter().zip(waves.values().skip(1)) {
+        for ((number, earlier), later) in clusters.values().flat_map(|waves| waves.iter().zip(waves.values().skip(1))) {
             found.push((Target::Wave(&format!("{}/{number}", holder.unit.id)).into(), earlier.clone(), later.clone()));
         }
     }

@@ -135,8 +135,7 @@ pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: &[TargetCluster], net
         let beside = &taken[&unit.cluster];
         unit.needs.retain(|need| beside.contains(need));
         if let Some(wave) = &mut unit.earlier_wave {
-            let members = || wave.members.iter().filter(|id| beside.contains(*id)).cloned().collect();
-            let here = || Arc::new(Wave { id: wave.id.clone(), cluster: unit.cluster.clone(), members: members() });
+            let here = || Arc::new(Wave { cluster: unit.cluster.clone(), ..Wave::clone(wave) });
             *wave = waves.entry((unit.cluster.clone(), wave.id.clone())).or_insert_with(here).clone();
         }
     }
