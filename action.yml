@@ -53,13 +53,21 @@ runs:
         path: ${{ runner.temp }}/hullwright/bin
         key: hullwright-program-${{ steps.this.outputs.key }}
 
-    - id: restored
+    # Apart, because the programs are large and most changes bring a new render.
+    - id: programs
       if: inputs.cache == 'true'
       uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/hullwright/cache
-        key: hullwright-downloads-${{ steps.this.outputs.key }}
-        restore-keys: hullwright-downloads-${{ steps.this.outputs.key }}-
+        path: ${{ runner.temp }}/hullwright/cache/programs
+        key: hullwright-programs-${{ steps.this.outputs.key }}
+        restore-keys: hullwright-programs-${{ steps.this.outputs.key }}-
+    - id: sources
+      if: inputs.cache == 'true'
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/hullwright/cache/sources
+        key: hullwright-sources-${{ steps.this.outputs.key }}
+        restore-keys: hullwright-sources-${{ steps.this.outputs.key }}-
 
     - id: check
       shell: bash
@@ -95,9 +103,16 @@ runs:
         HULLWRIGHT_CACHE_DIR: ${{ runner.temp }}/hullwright/cache
       run: '"$GITHUB_ACTION_PATH/scripts/action/downloads" >>"$GITHUB_OUTPUT"'
     - if: >-
-        !cancelled() && steps.downloads.outputs.digest != ''
-        && !endsWith(steps.restored.outputs.cache-matched-key, steps.downloads.outputs.digest)
+        !cancelled() && steps.downloads.outputs.programs != ''
+        && !endsWith(steps.programs.outputs.cache-matched-key, steps.downloads.outputs.programs)
       uses: actions/cache/save@v5
       with:
-        path: ${{ runner.temp }}/hullwright/cache
-        key: hullwright-downloads-${{ steps.this.outputs.key }}-${{ steps.downloads.outputs.digest }}
+        path: ${{ runner.temp }}/hullwright/cache/programs
+        key: hullwright-programs-${{ steps.this.outputs.key }}-${{ steps.downloads.outputs.programs }}
+    - if: >-
+        !cancelled() && steps.downloads.outputs.sources != ''
+        && !endsWith(steps.sources.outputs.cache-matched-key, steps.downloads.outputs.sources)
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/hullwright/cache/sources
+        key: hullwright-sources-${{ steps.this.outputs.key }}-${{ steps.downloads.outputs.sources }}

@@ -59,6 +59,28 @@ fn each_event_has_its_base_fetched() {
     step(&sandbox, "base", "topic", &[("BASE", "--help")]).exits(2).says("cannot fetch the base");
 }
 
+#[test]
+fn each_part_of_the_cache_is_saved_only_when_it_changes() {
+    let sandbox = Sandbox::new();
+    let outputs_with = |file: &str| {
+        let mut step = command(sandbox.write(&format!("cache/{file}"), ""), in_checkout("scripts/action/downloads"));
+        let printed = Run::of(step.env("HULLWRIGHT_CACHE_DIR", sandbox.path("cache"))).exits(0).stdout;
+        ["programs=", "sources="].map(|name| printed.lines().find(|line| line.starts_with(name)).map(str::to_owned))
+    };
+    let mut last = [None, None];
+    for (file, changes) in [
+        ("programs/helm.lock", [false, false]),
+        ("programs/helm/helm", [true, false]),
+        ("sources/renders/a.txt", [false, true]),
+        ("sources/fetched/chart/Chart.yaml", [false, true]),
+        ("programs/etcd/etcd", [true, false]),
+    ] {
+        let now = outputs_with(file);
+        assert_eq!([now[0] != last[0], now[1] != last[1]], changes, "{file}");
+        last = now;
+    }
+}
+
 mod server {
     use super::*;
 
