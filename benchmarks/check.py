@@ -192,7 +192,7 @@ def main() -> int:
             ("--watch, a save once it is ready", paused / reference, WATCH_TARGET),
             ("--watch, a save right after a verdict", hasty / reference, None),
             ("--watch, the first save of a unit", first / reference, None),
-            ("no unit touched, seconds", untouched.seconds, None),
+            ("no change, seconds", untouched.seconds, None),
             ("peak megabytes, renders cached", max(run.megabytes for run in warms), MEMORY_TARGET),
             ("peak megabytes, only programs cached", max(run.megabytes for run in colds), MEMORY_TARGET),
         ]
