@@ -7,7 +7,7 @@ use engine::Action;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{ObjectRef, Operation, StepId};
+use crate::{ObjectRef, Operation, StepId, Wave};
 
 /// One piece of work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -127,5 +127,13 @@ impl Approval {
     pub fn allows(&self, step: &Step) -> bool {
         let (Self::All(named) | Self::Steps(named)) = self;
         if step.must_be_named() { named.contains(&step.id) } else { !step.is_destructive() || self.covers(&step.id) }
+    }
+}
+
+impl Wave {
+    /// The step that stands for it. `name` says what to call an id.
+    pub fn step(&self, name: impl Fn(&str) -> String) -> Step {
+        Step::new(name(&self.id), Action::None, "stands for the Applications of a sync wave")
+            .needs(self.members.iter().map(|id| name(id)))
     }
 }

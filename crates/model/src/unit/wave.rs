@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use engine::Action;
 use serde::Serialize;
 
-use crate::{Step, StepId, Unit, UnitId};
+use crate::{StepId, Unit, UnitId};
 
 /// One with more members is a step of its own, so that edges grow with the sum of two waves and not with their product.
 const MOST_NAMED: usize = 8;
@@ -27,12 +26,6 @@ impl Wave {
         let mut seen = HashSet::new();
         let waves = units.into_iter().filter_map(|unit| unit.earlier_wave.as_deref());
         waves.filter(move |wave| wave.is_a_step() && seen.insert((&wave.cluster, &wave.id)))
-    }
-
-    /// The step that stands for it. `name` says what to call an id.
-    pub fn step(&self, name: impl Fn(&str) -> String) -> Step {
-        Step::new(name(&self.id), Action::None, "stands for the Applications of a sync wave")
-            .needs(self.members.iter().map(|id| name(id)))
     }
 
     fn is_a_step(&self) -> bool {
