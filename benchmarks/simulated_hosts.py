@@ -101,7 +101,9 @@ class Host:
             raise ValueError(f"{method} {path} got {status}")
 
     def run_pod(self, name: str, pod: dict[str, Any]) -> None:
-        self.send("POST", f"{SYSTEM}/pods", {**pod, "metadata": {**pod["metadata"], "name": name}})
+        owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": name, "uid": name, "controller": True}
+        metadata = {**pod["metadata"], "name": name, "ownerReferences": [owner]}
+        self.send("POST", f"{SYSTEM}/pods", {**pod, "metadata": metadata})
         container = {**pod["spec"]["containers"][0], "ready": True, "state": {"running": {"startedAt": now()}}}
         self.send("PATCH", f"{SYSTEM}/pods/{name}/status", {"status": {"containerStatuses": [container]}})
 

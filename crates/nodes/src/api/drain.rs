@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use api::PARALLEL_REQUESTS;
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -36,18 +38,21 @@ impl Api {
     pub async fn bare_pods(&self) -> Result<BTreeMap<String, Vec<String>>> {
         let pods = kube::Api::<Pod>::all(self.client.clone());
         let unfinished = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
-        let mut by_node = BTreeMap::<_, Vec<_>>::new();
-        for pod in self.persistently(|| pods.list_metadata(&unfinished)).await.map_err(plainly)? {
+        let listed = self.persistently(|| pods.list_metadata(&unfinished)).await.map_err(plainly)?;
+        let bare = listed.iter().filter(|pod| {
             let is_kept = pod.owner_references().iter().any(|owner| owner.controller == Some(true));
-            if is_kept || pod.metadata.deletion_timestamp.is_some() {
-                continue;
-            }
+            !is_kept && pod.metadata.deletion_timestamp.is_none()
+        });
+        let placed = stream::iter(bare).map(async |pod| {
             let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
             let neighbours = kube::Api::<Pod>::namespaced(self.client.clone(), &namespace);
             let whole = self.persistently(|| neighbours.get_opt(&name)).await.map_err(plainly)?;
-            if let Some(node) = whole.and_then(|pod| pod.spec?.node_name) {
-                by_node.entry(node).or_default().push(format!("{namespace}/{name}"));
-            }
+            anyhow::Ok(whole.and_then(|pod| pod.spec?.node_name).map(|node| (node, format!("{namespace}/{name}"))))
+        });
+        let placed: Vec<_> = placed.buffered(PARALLEL_REQUESTS).try_collect().await?;
+        let mut by_node = BTreeMap::<_, Vec<_>>::new();
+        for (node, pod) in placed.into_iter().flatten() {
+            by_node.entry(node).or_default().push(pod);
         }
         Ok(by_node)
     }
