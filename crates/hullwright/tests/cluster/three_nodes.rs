@@ -47,10 +47,12 @@ fn comes_up_and_serves(lab: &Lab) {
         1,
         "join tokens are revoked"
     );
-    let after_a_slice = "slice=kubepods-burstable-trial.slice; systemctl start $slice; systemctl stop $slice
-        cd /sys/fs/cgroup/devices 2>/dev/null || exit 0
-        test -d kubepods.slice/kubepods-burstable.slice || echo 'systemd may remove it while the kubelet needs it'";
-    assert_eq!(lab.on(MACHINES[1], after_a_slice), "");
+    // On cgroup v1, systemd removes every folder that it can, even while the kubelet needs it.
+    let unpinned = "cd /sys/fs/cgroup/devices 2>/dev/null || exit 0
+        for pin in kubepods.slice/kubepods-burstable.slice/hullwright kubepods.slice/kubepods-besteffort.slice/hullwright; do
+            rmdir $pin 2>/dev/null || true; test -d $pin || echo $pin
+        done";
+    assert_eq!(lab.on(MACHINES[1], unpinned), "");
 
     let status = lab.hullwright(&["status", "--format", "json"]).exits(0).json();
     let address = status["machines"][1]["address"].as_str().unwrap();
