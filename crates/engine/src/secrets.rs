@@ -34,7 +34,9 @@ pub fn register(secret: &str) {
 /// `text` with every registered secret masked.
 pub fn redact(text: &str) -> String {
     let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
-    known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    // Each joining node brings a secret, and a search is far cheaper than a copy.
+    let mask = |text: String, secret: &String| if text.contains(secret) { text.replace(secret, MASK) } else { text };
+    known.iter().fold(text.to_owned(), mask)
 }
 
 #[cfg(test)]
