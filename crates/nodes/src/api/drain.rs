@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use api::PARALLEL_REQUESTS;
-use futures::{StreamExt, TryStreamExt, stream};
+use api::{PARALLEL_REQUESTS, in_parallel};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -43,15 +42,14 @@ impl Api {
             let is_kept = pod.owner_references().iter().any(|owner| owner.controller == Some(true));
             !is_kept && pod.metadata.deletion_timestamp.is_none()
         });
-        let placed = stream::iter(bare).map(async |pod| {
+        let placed = bare.map(async |pod| {
             let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
             let neighbours = kube::Api::<Pod>::namespaced(self.client.clone(), &namespace);
             let whole = self.persistently(|| neighbours.get_opt(&name)).await.map_err(plainly)?;
             anyhow::Ok(whole.and_then(|pod| pod.spec?.node_name).map(|node| (node, format!("{namespace}/{name}"))))
         });
-        let placed: Vec<_> = placed.buffered(PARALLEL_REQUESTS).try_collect().await?;
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
-        for (node, pod) in placed.into_iter().flatten() {
+        for (node, pod) in in_parallel(PARALLEL_REQUESTS, placed).await?.into_iter().flatten() {
             by_node.entry(node).or_default().push(pod);
         }
         Ok(by_node)
