@@ -101,7 +101,7 @@ pub struct Workload {
     pub namespace: Option<String>,
     /// By default `server` for a `path`, and `helm4` for a `chart`. Below an entry point, the controller decides.
     pub applier: Option<ApplierKind>,
-    /// How long its objects may take to become healthy. By default, 5m.
+    /// How long its objects, or those of each Application below it, may take to become healthy. By default, 5m.
     pub timeout: Option<Timeout>,
     /// What must be done first: step ids, or names of other workloads.
     pub needs: Vec<String>,

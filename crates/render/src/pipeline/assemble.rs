@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use engine::Finding;
-use model::{DEFAULT_CLUSTER, EntryKind, Unit, UnitId, Wave};
+use model::{DEFAULT_CLUSTER, DEFAULT_TIMEOUT, EntryKind, Unit, UnitId, UnitKind, Wave};
 use project::Network;
 use sources::paths::normalize;
 
@@ -114,9 +114,14 @@ pub(super) fn assemble(trees: Vec<Vec<Finished>>, targets: &[TargetCluster], net
     for (clusters, tree) in clusters(&trees, targets).into_iter().zip(trees) {
         let top = tree.first().map(|top| top.unit.id.clone());
         let gitops = tree.first().and_then(|top| top.unit.gitops);
+        let timeout = tree.first().map_or(DEFAULT_TIMEOUT, |top| top.unit.timeout);
         for (Finished { mut unit, findings, .. }, cluster) in tree.into_iter().zip(clusters) {
             (unit.gitops, unit.brings_network) = (gitops, matches!(network, Network::Unit(id) if **id == *unit.id));
             unit.cluster = cluster;
+            // Unlike Flux's kinds, it has no field for one.
+            if unit.id.kind() == UnitKind::Application {
+                unit.timeout = timeout;
+            }
             taken.entry(unit.cluster.clone()).or_default().insert(unit.id.clone());
             below.entry(top.clone()).or_default().push(unit.id.clone());
             let own =
