@@ -49,6 +49,8 @@ mod server {
         a_refused_merge_is_stopped_by_the_plan(&lab, &shop);
         a_large_sync_wave_holds_back_the_next(&lab, &shop);
         an_applications_chart_is_told_what_the_cluster_serves(&lab, &shop);
+        an_api_may_decide_only_a_field(&lab, &shop);
+        an_application_has_its_entry_points_timeout(&lab, &shop);
         shop.has_kept_its_secret("drift in");
     }
 }
@@ -152,6 +154,45 @@ fn an_applications_chart_is_told_what_the_cluster_serves(lab: &Lab, shop: &Shop)
         .write("lab/agent/templates/pie.yaml", pie);
     shop.apply(&[]);
     assert_eq!(lab.kubectl(&["get", "pies", "-o", "name"]), "pie.example.com/apple");
+}
+
+fn an_api_may_decide_only_a_field(lab: &Lab, shop: &Shop) {
+    let menu = "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}-menu, namespace: agent},
+      data: {pies: '{{ .Capabilities.APIVersions.Has \"example.net/v1/Pie\" }}', table: '{{ randAlpha 12 }}'}}";
+    lab.write("lab/agent/templates/menu.yaml", menu)
+        .write("lab/inn/charts/inn/Chart.yaml", "{apiVersion: v2, name: inn, version: 1.0.0}")
+        .write("lab/inn/charts/inn/values.yaml", "{}")
+        .write("lab/inn/charts/inn/templates/menu.yaml", menu)
+        .write("lab/inn/kustomization.yaml", "helmCharts: [{name: inn, releaseName: inn}]");
+    lab.edit("lab/hullwright.yaml", "workloads:", "workloads:\n  inn: {path: inn}");
+    let menus = |key: &str| {
+        let field = format!("jsonpath={{.items[*].data.{key}}}");
+        lab.kubectl(&["-n", "agent", "get", "configmap", "agent-menu", "inn-menu", "-o", &field])
+    };
+    shop.apply(&[]);
+    assert_eq!(menus("pies"), "false false");
+    lab.define(&PIE_CRD.replace("example.com", "example.net"));
+    shop.apply(&[]);
+    assert_eq!(menus("pies"), "true true");
+
+    let tables = menus("table");
+    lab.define(&PIE_CRD.replace("example.com", "unasked.example"));
+    shop.apply(&[]);
+    assert_eq!(menus("table"), tables);
+
+    let crd = PIE_CRD.replace("example.com", "inn.example");
+    let unless_served = "{{ if not (.Capabilities.APIVersions.Has \"inn.example/v1\") }}";
+    lab.write("lab/inn/charts/inn/templates/menu.yaml", [unless_served, &crd, "{{ end }}"].join("\n"));
+    shop.apply(&[]);
+    lab.kubectl(&["get", "crd", "pies.inn.example"]);
+}
+
+fn an_application_has_its_entry_points_timeout(lab: &Lab, shop: &Shop) {
+    let never_ready = "{apiVersion: batch/v1, kind: Job, metadata: {name: slow},
+      spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: hullwright.invalid/a}]}}}}";
+    lab.write("lab/agent/templates/slow.yaml", never_ready);
+    lab.edit("lab/hullwright.yaml", "argo/agent.yaml}", "argo/agent.yaml, timeout: 2s}");
+    shop.hullwright(&["apply", "--yes"]).exits(1).says("Application/argocd/agent").says("not healthy after 2 s");
 }
 
 fn a_large_sync_wave_holds_back_the_next(lab: &Lab, shop: &Shop) {

@@ -11,6 +11,7 @@ mod release;
 mod settings;
 mod wave;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -130,6 +131,8 @@ pub struct Content {
     pub release: Option<Release>,
     /// Every call of `helm template` behind them; an Application may have several.
     pub charts: Vec<ChartRender>,
+    /// If a chart is behind them, also by way of kustomize: the APIs that it was told, of the custom groups that it names.
+    pub told_apis: Option<BTreeSet<String>>,
     /// A digest of everything that decides the objects, and of no path outside the checkout.
     /// Equal digests mean an unchanged unit, even where a chart renders random values.
     pub digest: String,

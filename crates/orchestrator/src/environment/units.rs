@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use engine::{Finding, Refusal};
-use model::ObservedUnits;
-use model::{DEFAULT_CLUSTER, Unit};
+use model::kinds::is_crd;
+use model::{Content, DEFAULT_CLUSTER, ObservedUnits, Unit};
 use project::Project;
 use render::{Options, Rendered};
 
@@ -53,25 +53,42 @@ impl Environment {
 /// Helm asks the cluster by itself when it applies; but what we render is all that other appliers send.
 fn asks_for_apis(unit: &Unit) -> bool {
     match &unit.content {
-        Ok(content) => !content.charts.is_empty() && !unit.applier.kind.is_helm(),
+        Ok(content) => content.told_apis.is_some() && !unit.applier.kind.is_helm(),
         Err(_) => true,
     }
 }
 
 /// Only those units are replaced, or each new CRD in the cluster would change the digest of every chart.
 fn take_what_apis_change(rendered: &mut Rendered, informed: Rendered) {
-    let kinds = |unit: &Unit| {
-        unit.objects().iter().map(|object| (object.key(), object.value["apiVersion"].clone())).collect::<Vec<_>>()
-    };
-    for better in informed.units.into_iter().filter(|unit| unit.content.is_ok()) {
-        let own = rendered.units.iter_mut().find(|unit| unit.id == better.id);
-        if let Some(own) = own.filter(|own| asks_for_apis(own) && kinds(own) != kinds(&better)) {
-            let is_its = |finding: &Finding| finding.unit.as_deref() == Some(&better.id);
-            rendered.findings.retain(|finding| !is_its(finding));
-            rendered.findings.extend(informed.findings.iter().filter(|finding| is_its(finding)).cloned());
-            *own = better;
+    for mut better in informed.units {
+        let own = rendered.units.iter_mut().find(|unit| unit.id == better.id).filter(|own| asks_for_apis(own));
+        let (Some(own), Ok(content)) = (own, &mut better.content) else { continue };
+        if let Ok(uninformed) = &own.content {
+            let Some(digest) = informed_digest(uninformed, content) else { continue };
+            content.digest = digest;
         }
+        let is_its = |finding: &Finding| finding.unit.as_deref() == Some(&better.id);
+        rendered.findings.retain(|finding| !is_its(finding));
+        rendered.findings.extend(informed.findings.iter().filter(|finding| is_its(finding)).cloned());
+        *own = better;
     }
+}
+
+/// If the cluster's APIs have changed the objects, a digest that the APIs of other groups leave as it is.
+fn informed_digest(uninformed: &Content, informed: &Content) -> Option<String> {
+    let kinds = |content: &Content| {
+        Vec::from_iter(content.objects.iter().map(|object| format!("{} {}", object.value["apiVersion"], object.key())))
+    };
+    let crds = |content: &Content| content.objects.iter().filter(|object| is_crd(&object.key())).count();
+    // A chart may leave out a CRD that it finds installed. kustomize by itself asks no cluster, so it never loses one.
+    if informed.charts.is_empty() && crds(informed) < crds(uninformed) {
+        return None;
+    }
+    let news = Vec::from_iter(informed.told_apis.as_ref()?.difference(uninformed.told_apis.as_ref()?));
+    let is_same = uninformed.objects.iter().zip(&*informed.objects).all(|(one, other)| one.value == other.value);
+    // Fields that differ although the chart has learnt nothing are random ones.
+    let is_changed = kinds(uninformed) != kinds(informed) || !(is_same || news.is_empty());
+    is_changed.then(|| engine::digest(news.into_iter().chain(&kinds(informed)).chain([&uninformed.digest])))
 }
 
 /// Of several Flux entry points, the one that the add-on follows or that is named after the environment.

@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 
 use engine::{Finding, Location, Refusal};
 use indexmap::IndexSet;
-use model::{ChartRender, Content, Object, Release, Unit};
+use model::{ChartRender, Content, Object, Release, Unit, kinds};
 use serde_json::Value;
 use sources::limits::{Budget, MAX_TOTAL_BYTES};
 use sources::{Failure, Outcome};
@@ -122,16 +122,27 @@ impl UnitBuilder {
         self.warn(Finding::warning(rule::ASSUMED, message).at(location));
     }
 
+    fn told_apis(&self) -> Option<BTreeSet<String>> {
+        let is_named = |api: &&String| {
+            api.split_once('/')
+                .is_some_and(|(group, _)| self.asks.api_groups.contains(group) && !kinds::is_built_in(group))
+        };
+        let told = self.renderer.options.api_versions.iter().chain(&self.installed_apis).filter(is_named);
+        (!self.charts.is_empty() || self.asks.helm_in_kustomize.is_some()).then(|| told.cloned().collect())
+    }
+
     pub fn finish(self, mut unit: Unit, objects: Outcome<Vec<Object>>) -> Result<Finished, Refusal> {
         if self.has_secrets {
             self.renderer.with_secrets.lock().unwrap_or_else(PoisonError::into_inner).insert(unit.id.clone());
         }
+        let told_apis = self.told_apis();
         let mut findings = Vec::from_iter(self.warnings);
         unit.content = match objects.map_err(|failure| failure.at(unit.location.clone())) {
             Ok(objects) => Ok(Content {
                 objects: objects.into(),
                 release: self.release,
                 charts: self.charts,
+                told_apis,
                 digest: engine::digest(self.inputs.iter().chain([&unit.namespace, &format!("{:?}", unit.applier)])),
                 has_placeholders: self.has_placeholders,
                 has_secrets: self.has_secrets,
